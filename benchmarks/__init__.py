@@ -1,0 +1,1 @@
+"""Tailwise beside its peers. docs/benchmarks.md gives the method and the commands."""
