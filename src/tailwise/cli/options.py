@@ -1,0 +1,80 @@
+"""What the commands share: the flags that say how to read a file, and progress."""
+
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from tailwise.data import Reading, ReadOptions, Table
+
+# A file to read; "-" is standard input.
+InputFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Reading the file")
+@dataclass(frozen=True)
+class ReadFlags:
+    """How to read a file. A command takes them all as ``flags: ReadFlags = NO_FLAGS``.
+
+    Parameters
+    ----------
+    drop
+        Columns to leave out. Repeat the flag, or join names with commas.
+    categorical
+        Columns to keep as categories, even if they look like numbers or dates.
+    missing
+        A value that means missing, such as -999, or COLUMN=VALUE for one column. May be repeated.
+    skip
+        Leave out the rows that have COLUMN=VALUE. May be repeated.
+    sheet
+        The sheet of a workbook, by name or number.
+    header
+        The line that holds the column names, or 0 if none does.
+    delimiter
+        The character between cells, or "tab".
+    decimal
+        The decimal mark, where the file leaves it open.
+    date_order
+        What comes first in a date such as 01/02/03, where the file leaves it open.
+    encoding
+        The encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    """
+
+    drop: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    missing: Annotated[list[str], Parameter(allow_leading_hyphen=True)] = field(
+        default_factory=list
+    )
+    skip: list[str] = field(default_factory=list)
+    sheet: str | None = None
+    header: int | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["day", "month", "year"] | None = None
+    encoding: str | None = None
+
+    def options(self) -> "ReadOptions":
+        """Return the flags as the reader takes them."""
+        from tailwise.data import ReadOptions
+
+        return ReadOptions(**asdict(self))
+
+    def read(self, file: Path, earlier: "Reading | None" = None) -> "Table":
+        """Read ``file``, and tell the user what was skipped or assumed."""
+        from tailwise.data import read
+
+        table = read(file, self.options(), earlier)
+        for note in table.notes:
+            progress(note)
+        return table
+
+
+NO_FLAGS = ReadFlags()
+
+
+def progress(message: str) -> None:
+    """Print a line on standard error, which leaves standard output to results."""
+    print(message, file=sys.stderr, flush=True)

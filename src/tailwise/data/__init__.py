@@ -1,0 +1,1 @@
+"""Reading files, column types, features and panels."""

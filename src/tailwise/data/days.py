@@ -1,0 +1,125 @@
+"""One calendar day, month, quarter or week, in any usual spelling."""
+
+import re
+from datetime import date
+
+ORDERS = ("day", "month", "year")
+# Two-digit years below this are in the 2000s.
+CENTURY_PIVOT = 40
+# Outside these, "1234-05" is a code and not a month.
+PLAUSIBLE_YEARS = range(1800, 2201)
+
+# English, German, French, Spanish, Italian, Portuguese and Dutch. Any start of three letters
+# or more that fits one month only stands for it.
+_MONTH_NAMES = (
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février fevrier febrero febbraio fevereiro februari",
+    "march märz maerz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre decembre diciembre dicembre dezembro",
+)
+MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTH_NAMES, start=1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"
+}
+_FILLER = re.compile(
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b\.?,?|(?<=[0-9])(?:st|nd|rd|th|er)\b|\b(?:of|de)\b"
+)
+_TOKEN = re.compile(r"[0-9]+|[^\W0-9_年月日]+")
+_SEPARATORS = re.compile(r"[-/., _'年月日]*")
+_NUMERIC = re.compile(
+    r"[0-9]{1,4}([-/])[0-9]{1,2}\1[0-9]{1,4}"
+    r"|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
+    r"|[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{4}\.?"
+    r"|[0-9]{4}[._年] ?[0-9]{1,2}[._月] ?[0-9]{1,2}[.日]?"
+)
+_LONGEST = 48
+
+
+def parse_day(text: str, order: str) -> date | None:
+    """Return the first day of the period that ``text`` names, or None if it names none.
+
+    ``order`` says what comes first where all three parts are small numbers.
+
+    Examples
+    --------
+    >>> [str(parse_day(text, "day")) for text in ("02/01/2026", "Jul-91", "2021 Q3", "12/31/20")]
+    ['2026-01-02', '1991-07-01', '2021-07-01', 'None']
+    """
+    if len(text) > _LONGEST:
+        return None
+    text = _FILLER.sub("", text.lower()).strip()
+    if not _SEPARATORS.fullmatch(_TOKEN.sub("", text)):
+        return None
+    tokens = _TOKEN.findall(text)
+    digits = [token for token in tokens if token.isascii() and token.isdigit()]
+    words = [token for token in tokens if token not in digits]
+    try:
+        if not words:
+            return _from_digits(text, digits, order)
+        if len(words) == 1 and words[0] in MONTHS:
+            return _from_month_name(MONTHS[words[0]], digits)
+        if len(words) == 1 and len(digits) == 2:
+            return _from_period(words[0], tokens, digits)
+    except (ValueError, OverflowError):  # No such day.
+        pass
+    return None
+
+
+def _from_digits(text: str, digits: list[str], order: str) -> date | None:
+    if len(digits) == 2:
+        month, year = sorted(digits, key=len)
+        return date(_full_year(year), int(month), 1) if len(month) <= 2 else None
+    if not _NUMERIC.fullmatch(text):
+        return None
+    first, second, third = digits
+    if len(first) == 4 or (order == "year" and len(third) <= 2):
+        return date(_year(first), int(second), int(third))
+    if order == "year" or len(first) > 2:
+        return None
+    day, month = (first, second) if order == "day" else (second, first)
+    return date(_year(third), int(month), int(day))
+
+
+def _from_month_name(month: int, digits: list[str]) -> date | None:
+    if len(digits) == 1:
+        return date(_year(digits[0]), month, 1)
+    if len(digits) == 2:
+        day, year = reversed(digits) if len(digits[0]) == 4 else digits
+        return date(_year(year), month, int(day))
+    return None
+
+
+def _from_period(letter: str, tokens: list[str], digits: list[str]) -> date | None:
+    number, year = sorted(digits, key=len)
+    if letter in ("q", "qtr", "quarter"):
+        return date(_full_year(year), 3 * int(number) - 2, 1)
+    if letter in ("w", "wk", "week", "kw"):
+        return date.fromisocalendar(_full_year(year), int(number), 1)
+    if letter == "m" and tokens[0] == year:
+        return date(_full_year(year), int(number), 1)
+    return None
+
+
+def _year(digits: str) -> int:
+    if len(digits) == 2:
+        return int(digits) + (2000 if int(digits) < CENTURY_PIVOT else 1900)
+    if len(digits) != 4:
+        raise ValueError(digits)
+    return int(digits)
+
+
+def _full_year(digits: str) -> int:
+    if int(digits) not in PLAUSIBLE_YEARS:
+        raise ValueError(digits)
+    return int(digits)

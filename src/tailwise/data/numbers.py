@@ -1,0 +1,87 @@
+"""Numbers as people write them: ``$1,200.50``, ``1.200,50 €``, ``(35)``, ``12%``."""
+
+import polars as pl
+
+_CURRENCY = (
+    r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PLN"
+    r"|CZK|HUF|SGD|HKD|AED|[Kk]r\.?|Fr\.|Rs\.?|zł|Kč|Ft)"
+)
+_MINUS = "[-\u2212\u2013]"
+_GAP = "[ \u00a0\u202f\u2009'\u2019]"
+_EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
+# A spreadsheet's accounting formats show zero as a dash: after a currency sign, or padded.
+ACCOUNTING_ZERO = rf"^(?:\s*{_CURRENCY}\s*-\s*|\s*-\s*{_CURRENCY}\s*| +- {{2,}})$"
+
+
+def _pattern(decimal: str) -> str:
+    group = r"\." if decimal == "," else ","
+    whole = "|".join(
+        [
+            "[0-9]+",
+            f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+",
+            f"[1-9][0-9]{{0,2}}(?:{_GAP}[0-9]{{3}})+",
+            "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else "0",  # Lakhs and crores.
+        ]
+    )
+    size = f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}"
+    before, after = rf"(?:{_CURRENCY}\s*)?", rf"(?:\s*(?:{_CURRENCY}|%))?"
+    forms = [
+        rf"(?:(?:{_MINUS}|\+)\s*)?{before}{size}{after}",
+        rf"{_CURRENCY}\s*(?:{_MINUS}|\+)\s*{size}",
+        rf"{before}{size}{_MINUS}{after}",
+        rf"{before}\(\s*{before}{size}{after}\s*\){after}",
+    ]
+    return rf"^\s*(?:{'|'.join(forms)})\s*$"
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+
+
+def is_number(text: pl.Series, decimal: str | None = None) -> pl.Series:
+    """Say which cells are numbers with this decimal mark, or with either if it is None."""
+    patterns = [_PATTERNS[mark] for mark in decimal or ".,"]
+    return text.str.contains("|".join([*patterns, ACCOUNTING_ZERO])).fill_null(False)
+
+
+def parse(text: pl.Series, decimal: str = ".") -> pl.Series:
+    """Return the cells as Int64 if all are written as whole numbers, else as Float64.
+
+    A cell that is no number with this decimal mark gives null.
+
+    Examples
+    --------
+    >>> parse(pl.Series(["$1,200.50", "(35)", "12%", "soon"])).to_list()
+    [1200.5, -35.0, 0.12, None]
+    """
+    cell = pl.col("cell")
+    # The sign and the currency go first: "EUR" holds an exponent's letter, and "Rs." a point.
+    bare = cell.str.replace_all(_CURRENCY, "")
+    digits = bare.str.replace_all(f"^[^0-9{decimal}]+|[^0-9{decimal}]+$|[^-0-9eE{decimal}]", "")
+    negative = cell.str.contains(rf"(?:^|[^eE]){_MINUS}|\(")
+    plain = pl.concat_str(
+        pl.when(negative).then(pl.lit("-")).otherwise(pl.lit("")),
+        digits.str.replace(",", ".", literal=True),
+        # Moving the point in the text is exact, where dividing by 100 is not.
+        pl.when(cell.str.contains("%", literal=True)).then(pl.lit("e-2")).otherwise(pl.lit("")),
+    )
+    written = pl.DataFrame({"cell": text}).select(
+        pl.when(cell.str.contains(ACCOUNTING_ZERO))
+        .then(pl.lit("0"))
+        .when(cell.str.contains(_PATTERNS[decimal]))
+        .then(plain)
+        .alias(text.name)
+    )
+    return _cast(written.to_series())
+
+
+def currencies(text: pl.Series) -> list[str]:
+    """Return the currency signs and codes that the cells carry."""
+    return text.str.extract(f"({_CURRENCY})").drop_nulls().unique(maintain_order=True).to_list()
+
+
+def _cast(plain: pl.Series) -> pl.Series:
+    whole = plain.cast(pl.Int64, strict=False)
+    if whole.null_count() == plain.null_count():
+        return whole
+    values = plain.cast(pl.Float64, strict=False)
+    return values.set(values.is_infinite().fill_null(False), None)
