@@ -1,0 +1,18 @@
+"""Flags that say where work runs and who is told about it."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+Track = Annotated[
+    tuple[Literal["tensorboard", "wandb"], ...],
+    Parameter(
+        help="Log settings, training curves and scores, inside the output folder. Repeat for both.",
+        negative=(),
+        show_default=False,
+    ),
+]
+Ray = Annotated[
+    str | None,
+    Parameter(help="Run on Ray: 'local' for this machine, or a cluster's address."),
+]

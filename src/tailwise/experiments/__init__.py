@@ -1,0 +1,1 @@
+"""Compare, tune and track models, on local cores or on Ray."""
