@@ -84,8 +84,10 @@ def _scratch_home(ray: ModuleType) -> Iterator[Path]:
         # Even with usage reports off, a head asks the clouds' metadata addresses where it runs,
         # unless it finds this file.
         (home / "ray_bootstrap_config.yaml").write_text("{}")
-        (home / ".ray").mkdir()
-        (home / ".ray" / "auth_token").write_text(secrets.token_hex())
+        token = home / ".ray" / "auth_token"
+        token.parent.mkdir(mode=0o700)
+        token.touch(mode=0o600)
+        token.write_text(secrets.token_hex())
         # Ray keeps the first token that it reads, which would lock us out of the next cluster.
         tokens.reset_cache()
         try:

@@ -1,0 +1,32 @@
+"""Finished trials on disk: one file each, named by its key."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tailwise.atomic import write_file
+from tailwise.experiments.trials import Result
+
+
+class Store:
+    """Keeps results in ``folder``, or only in memory without one."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._results: dict[str, Result] = {}
+
+    def get(self, key: str) -> Result | None:
+        """Return the stored result. A damaged file counts as missing, so its trial runs again."""
+        if key not in self._results and self._folder is not None:
+            try:
+                stored = (self._folder / f"{key}.json").read_bytes()
+                self._results[key] = Result.model_validate_json(stored)
+            except (FileNotFoundError, ValidationError):
+                return None
+        return self._results.get(key)
+
+    def put(self, key: str, result: Result) -> None:
+        self._results[key] = result
+        if self._folder is not None:
+            with write_file(self._folder / f"{key}.json") as draft:
+                draft.write_text(result.model_dump_json(), encoding="utf-8")
