@@ -8,7 +8,7 @@ from tailwise.errors import DataError
 if TYPE_CHECKING:
     from tailwise.data import read_table
     from tailwise.distribution import Distribution
-    from tailwise.evaluation import audit, check
+    from tailwise.evaluation import audit, check, evaluate
     from tailwise.experiments import compare
     from tailwise.forecasting import Forecast, TailForecaster
     from tailwise.regression import TailRegressor
@@ -23,6 +23,7 @@ __all__ = [
     "audit",
     "check",
     "compare",
+    "evaluate",
     "load",
     "read_table",
 ]
@@ -36,6 +37,7 @@ _HOMES = {
     "audit": "evaluation",
     "check": "evaluation",
     "compare": "experiments",
+    "evaluate": "evaluation",
     "load": "storage",
     "read_table": "data",
 }
