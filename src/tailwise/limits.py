@@ -4,10 +4,15 @@ from tailwise.errors import DataError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_LENGTH = 100_000  # Characters. A spreadsheet's own limit is 32,767.
+MAX_LINE_BYTES = 64 * 2**20
+MAX_SHEET_CELLS = 100_000_000  # In the rectangle that a sheet uses.
+MAX_PARQUET_CELLS = 2_000_000_000  # In a file that is read whole.
 MAX_CATEGORIES = 2_000_000  # In one feature.
+MAX_GROUPS = 10_000  # That each get figures of their own in metrics.json.
 MAX_HORIZON = 10_000
 MAX_GRID_CELLS = 200_000_000  # Series times steps, once a panel's gaps are filled.
 MAX_DRAWS = 500_000_000  # Values returned by one call: rows times draws.
+MAX_BALANCED_BATCH = 8192  # Rows that BalancedMSELoss compares pair by pair.
 MAX_UNPACKED_BYTES = 16 * 2**30  # Of a gzipped file or a workbook.
 MAX_UNPACK_RATIO = 300  # Tables pack 3 to 50 times. Applies above FREE_UNPACKED_BYTES.
 FREE_UNPACKED_BYTES = 64 * 2**20

@@ -1,0 +1,120 @@
+"""The frame that every loss shares: shapes, types, weights and the reduction."""
+
+import inspect
+import math
+from typing import Any, Literal, get_args
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tailwise.errors import DataError
+from tailwise.losses import checks
+
+Reduction = Literal["mean", "sum", "none"]
+
+
+class Loss(nn.Module):
+    """A loss with one value for each row, called as ``loss(input, target, weight=None)``.
+
+    ``input`` and ``target`` have equal shapes, or (n, 1) and (n,). ``weight`` holds one number of
+    at least 0 for each row or for each value. Half-precision tensors give a float32 loss.
+    Two NumPy arrays give a float64 array with the loss of each pair, whatever the reduction.
+
+    Parameters
+    ----------
+    reduction : {"mean", "sum", "none"}
+        The mean is the weighted one, and is 0 where no row has any weight.
+    """
+
+    def __init__(self, *, reduction: Reduction = "mean") -> None:
+        super().__init__()
+        if reduction not in get_args(Reduction):
+            raise DataError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}.")
+        self.reduction = reduction
+
+    def get_params(self, deep: bool = False) -> dict[str, Any]:
+        """Return the constructor's arguments, as a scikit-learn estimator does."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def extra_repr(self) -> str:
+        shown = {name: item for name, item in self.get_params().items() if name != "targets"}
+        return ", ".join(f"{name}={value!r}" for name, value in shown.items() if value is not None)
+
+    def forward(self, input: Any, target: Any, weight: Any = None) -> Any:
+        return self._evaluate(input, target, weight)
+
+    def _evaluate(self, prediction: Any, target: Any, weight: Any, **extras: Any) -> Any:
+        if isinstance(prediction, np.ndarray | np.generic) and not isinstance(target, Tensor):
+            if self._reads_the_batch():
+                raise DataError(
+                    f"This {type(self).__name__} depends on the whole batch, so a pair of NumPy "
+                    "values has no loss of its own. Pass tensors, or fix what it reads from the "
+                    "batch in its constructor."
+                )
+            pair = (torch.from_numpy(np.array(a, dtype=np.float64)) for a in (prediction, target))
+            return self._reduce(*pair, weight=weight, reduction="none", **extras).numpy()
+        return self._reduce(prediction, target, weight=weight, reduction=self.reduction, **extras)
+
+    def _reduce(
+        self, prediction: Tensor, target: Tensor, *, weight: Any, reduction: str, **extras: Any
+    ) -> Tensor:
+        rows = getattr(target, "ndim", None) == 1
+        prediction, target = self._align(*checks.promote(prediction, target))
+        # Looking at a result is free on a CPU, and would stall any other device.
+        if weight is None and reduction == "mean" and target.is_cpu and checks.is_readable(target):
+            mean = self._plain_mean(prediction, target) if target.numel() else None
+            if mean is not None and math.isfinite(mean.item()):
+                return mean
+        if weight is not None:
+            weight = checks.row_weights("weight", weight, target)
+        if reduction == "mean":
+            share = shares(weight, target)
+        else:
+            share = target.new_ones(()) if weight is None else weight
+        terms = self._terms(prediction, target, share, **extras)
+        if reduction != "none":
+            return terms.sum()
+        return terms.flatten() if rows else terms
+
+    def _align(self, prediction: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return checks.align(prediction, target)
+
+    def _reads_the_batch(self) -> bool:
+        """Say whether a row's loss depends on the other rows."""
+        return False
+
+    def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor | None:
+        """Return the mean by the cheapest formula, or None. A result that overflows is redone."""
+        return None
+
+    def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:
+        """Return ``share`` times each row's loss.
+
+        The share goes in before the last product: one row's loss may overflow where the mean
+        does not.
+        """
+        raise NotImplementedError
+
+
+def shares(weight: Tensor | None, target: Tensor) -> Tensor:
+    """Return each value's part in the weighted mean."""
+    if weight is None or target.numel() == 0:
+        return target.new_ones(()) / max(target.numel(), 1)
+    relative = divide_or_keep(weight, weight.detach().max())
+    return divide_or_keep(relative, relative.sum())
+
+
+def divide_or_keep(values: Tensor, size: Tensor) -> Tensor:
+    """Divide by a size that is 0 only where the values are."""
+    return values / torch.where(size > 0, size, 1)
+
+
+def half_gap(a: Tensor, b: Tensor | float) -> Tensor:
+    """Return ``(a - b) / 2``, which is finite even where ``a - b`` is not."""
+    return 0.5 * a - 0.5 * b
+
+
+def weighted_square(weight: Tensor, half: Tensor) -> Tensor:
+    """Return ``weight * (2 * half)**2``, without forming the square alone."""
+    return (4 * weight * half) * half
