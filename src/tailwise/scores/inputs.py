@@ -26,12 +26,12 @@ def as_column(values: ArrayLike, name: str, n_rows: int | None = None) -> Floats
     return column
 
 
-def as_weights(weights: ArrayLike | None, n_rows: int) -> Floats:
+def as_weights(weights: ArrayLike | None, n_rows: int, name: str = "The weights") -> Floats:
     """Return weights of shape (n,) that are not negative: all 1 if none are given."""
     if weights is None:
         return np.ones(n_rows)
-    column = as_column(weights, "The weights", n_rows)
+    column = as_column(weights, name, n_rows)
     if (column < 0).any():
         row = int(np.argmin(column))
-        raise DataError(f"Weights must not be negative, but index {row} holds {column[row]}.")
+        raise DataError(f"{name} must not be negative, but index {row} holds {column[row]}.")
     return column

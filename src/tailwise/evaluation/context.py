@@ -1,0 +1,54 @@
+"""What a report says about a run, beside its figures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from tailwise.evaluation.report import Section
+from tailwise.models.base import TrainingCurve
+
+
+@dataclass(frozen=True)
+class Context:
+    """The words and the extras of a report.
+
+    Attributes
+    ----------
+    target, subtitle
+        The name of the target, and a few words on the kind of run.
+    baseline, noun
+        How sentences name the baseline, and one scored row.
+    method
+        How the scored rows were chosen, and what the baseline is.
+    row_names, features
+        For each scored row: the columns that identify it, and its features.
+    importances
+        Each feature's share in the model.
+    warnings, notes
+        What must be seen before the figures are believed, and what else is worth knowing.
+    point_is_mean
+        False for a median, whose total and slope need not match the actual ones.
+    extra_sections
+        Makes the sections that only this kind of run has.
+    """
+
+    target: str = "value"
+    subtitle: str = ""
+    baseline: str = "the constant baseline"
+    noun: str = "held-out row"
+    method: str = ""
+    row_names: pl.DataFrame | None = None
+    features: pl.DataFrame | None = None
+    importances: Mapping[str, float] = field(default_factory=dict)
+    curves: Sequence[TrainingCurve] = ()
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    point_is_mean: bool = True
+    extra_sections: Callable[[], Sequence[Section]] = tuple
+
+
+def name_of(column: object) -> str:
+    """Return the name of a pandas or polars column; an array has none."""
+    name = getattr(column, "name", None)
+    return name if name and isinstance(name, str) else Context.target

@@ -1,0 +1,135 @@
+"""The figures of ``metrics.json``. ``docs/report.md`` lists their names."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tailwise import scores
+from tailwise.arrays import Bools, Floats
+from tailwise.evaluation import estimates
+from tailwise.evaluation.estimates import Estimate, Judgement
+from tailwise.evaluation.outcomes import Outcomes, Scored
+from tailwise.scores.segments import ratio, weighted_quantile
+
+Metrics = dict[str, Any]
+
+
+def measure(outcomes: Outcomes, rows: Scored | None = None) -> Metrics:
+    """Return the figures of all the rows, of each segment and of each part.
+
+    ``rows`` saves scoring the outcomes again.
+    """
+    rows = Scored.of(outcomes) if rows is None else rows
+    metrics = _whole(rows)
+    metrics["extreme_threshold"] = rows.threshold
+    metrics["segments"] = {name: _figures(rows[kept]) for name, kept in _segments(rows).items()}
+    for name, labels in outcomes.parts.items():
+        metrics[name] = {label: _whole(rows[kept]) for label, kept in _split(labels)}
+    return metrics
+
+
+def level_key(prefix: str, level: float) -> str:
+    """Return the name of a figure at a level.
+
+    Examples
+    --------
+    >>> level_key("coverage", 0.9), level_key("above", 0.999), level_key("above", 0.05)
+    ('coverage_90', 'above_999', 'above_05')
+    """
+    return f"{prefix}_{f'{level:.12f}'[2:].rstrip('0'):0<2}"
+
+
+def estimate_of(metrics: Mapping[str, Any], name: str) -> Estimate:
+    """Read a figure and its interval back."""
+    return Estimate(*(metrics.get(name + end, np.nan) for end in ("", "_low", "_high")))
+
+
+def judge_slope(metrics: Mapping[str, Any]) -> Judgement:
+    """Return "high" for predictions that are too close to the mean, and "low" for too far."""
+    return estimate_of(metrics, "slope").judge(1, tolerance=0.05, widest=0.6)
+
+
+def to_json(metrics: Mapping[str, Any]) -> str:
+    """Return strict JSON, in which a figure that is not finite is ``null``."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: strict(part) for name, part in value.items()}
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(strict(metrics), indent=2, ensure_ascii=False) + "\n"
+
+
+def _whole(rows: Scored) -> Metrics:
+    """Return the figures that need the whole range of the target."""
+    metrics = _figures(rows)
+    if rows.point is None:
+        return metrics
+    split = scores.segment_errors(rows.y, rows.point, rows.weights, threshold=rows.threshold)
+    for segment, errors in (("normal", split.normal), ("extreme", split.extreme)):
+        metrics |= {f"{name}_{segment}": getattr(errors, name) for name in ("mape", "mae", "bias")}
+    metrics |= _named("slope", estimates.slope(rows, rows.point))
+    metrics["too_close_to_mean"] = judge_slope(metrics) == "high"
+    return metrics | {"gini": estimates.gini(rows, rows.point)}
+
+
+def _figures(rows: Scored) -> Metrics:
+    metrics: Metrics = {"n_rows": len(rows)} | _scores(rows)
+    for prefix, by_level in (("coverage", rows.covered), ("above", rows.exceeded)):
+        for level, hits in by_level.items():
+            metrics |= _named(level_key(prefix, level), estimates.share(rows, hits))
+    return metrics if rows.point is None else metrics | _point_figures(rows, rows.point)
+
+
+def _scores(rows: Scored) -> Metrics:
+    """Return each score with the baseline's. The first that both have gives the verdict."""
+    metrics: Metrics = {}
+    for loss, values in rows.losses.items():
+        name, power = ("rmse", 0.5) if loss == "mse" else (loss, 1)
+        metrics[name] = rows.mean(values) ** power
+        if loss in rows.baseline_losses:
+            gain = estimates.gain(rows, loss)
+            metrics[f"baseline_{name}"] = rows.mean(rows.baseline_losses[loss]) ** power
+            metrics |= _named(f"gain_{name}", gain)
+            if "gain" not in metrics:
+                metrics = {"beats_baseline": bool(gain.low > 0)} | _named("gain", gain) | metrics
+    return metrics
+
+
+def _point_figures(rows: Scored, point: Floats) -> Metrics:
+    weights = rows.weights * rows.scale
+    actual, predicted = float(weights @ rows.y), float(weights @ point)
+    return {
+        "mape": scores.point_errors(rows.y, point, rows.weights).mape,
+        **_named("bias", estimates.bias(rows, point)),
+        "total_actual": actual,
+        "total_predicted": predicted,
+        "total_ratio": ratio(predicted, actual),
+    }
+
+
+def _named(name: str, estimate: Estimate) -> Metrics:
+    ends = {f"{name}_low": float(estimate.low), f"{name}_high": float(estimate.high)}
+    return {name: float(estimate.value)} | ends
+
+
+def _segments(rows: Scored) -> dict[str, Bools]:
+    extreme = rows.y > rows.threshold
+    segments = {"normal": ~extreme, "extreme": extreme}
+    if rows.point is not None:
+        top = rows.point > weighted_quantile(rows.point, scores.EXTREME_LEVEL, rows.weights)
+        segments |= {"predicted_normal": ~top, "predicted_extreme": top}
+    return segments
+
+
+def _split(labels: pl.Series) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each label as text, in order, with its rows."""
+    name = pl.col("label").cast(pl.String).fill_null("(missing)").alias("name")
+    frame = pl.DataFrame({"label": labels}).with_row_index("row")
+    parts = frame.group_by(name).agg(pl.col("label").first(), "row").sort("label", nulls_last=True)
+    for text, rows in zip(parts["name"], parts["row"], strict=True):
+        yield text, rows.to_numpy()

@@ -1,0 +1,177 @@
+"""Actual values beside their predictions, and each row's scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from tailwise import scores
+from tailwise.arrays import Floats
+from tailwise.distribution import Distribution
+from tailwise.evaluation.quantiles import Quantiles
+from tailwise.scores.gains import margin
+from tailwise.scores.inputs import as_weights
+from tailwise.scores.segments import ratio, weighted_quantile
+
+_BANDS = (0.5, 0.8, 0.9, 0.95, 0.99)
+_UPPER_LEVELS = (0.9, 0.95, 0.99, 0.999)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The n rows that a model is judged on. It must not have learned from them.
+
+    Attributes
+    ----------
+    y, point
+        The actual values, and the point predictions if there are any.
+    distribution, baseline
+        The model's predictions, and those of the baseline it should beat.
+    baseline_point
+        By default, the baseline's mean.
+    weights, exposure
+        Each row's weight in every figure; and what its value is proportional to.
+    clusters, time
+        Which rows may err together, as :func:`tailwise.scores.gain` takes them.
+    scale
+        Errors are measured in units of this, so that large series do not drown small ones.
+    threshold
+        Values above it, in units of ``scale``, are extreme. By default, the 85th percentile.
+    parts
+        Ways to split the rows, such as ``"groups"``. Each part gets figures of its own.
+    """
+
+    y: Floats
+    point: Floats | None
+    distribution: Distribution | Quantiles | None = None
+    baseline: Distribution | Quantiles | None = None
+    baseline_point: Floats | None = None
+    weights: Floats | None = None
+    exposure: Floats | None = None
+    clusters: ArrayLike | None = None
+    time: ArrayLike | None = None
+    scale: Floats | None = None
+    threshold: float | None = None
+    parts: Mapping[str, pl.Series] = field(default_factory=dict)
+
+    @property
+    def has_whole_distribution(self) -> bool:
+        """Whether every level can be judged, and not only a few given ones."""
+        return isinstance(self.distribution, Distribution)
+
+    def levels(self) -> tuple[float, ...]:
+        """Return the levels at which quantiles are scored."""
+        if isinstance(self.distribution, Quantiles):
+            return tuple(self.distribution.levels.tolist())
+        return () if self.distribution is None else scores.LEVELS
+
+    def bands(self) -> tuple[float, ...]:
+        """Return the central bands that can be judged."""
+        if isinstance(given := self.distribution, Quantiles):
+            lower = [level for level in self.levels() if level < 0.5 and given.has(1 - level)]
+            return tuple(round(1 - 2 * level, 12) for level in reversed(lower))
+        return () if given is None else _BANDS
+
+    def upper_levels(self) -> tuple[float, ...]:
+        """Return the levels at which exceedances are counted."""
+        return _UPPER_LEVELS if self.has_whole_distribution else self.levels()
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Everything known about each row, in units of ``scale``. Any subset can be averaged.
+
+    ``losses`` and ``baseline_losses`` hold whichever apply of ``crps``, ``tail_score``,
+    ``mse`` and ``mae``. ``covered`` is by band, and ``exceeded`` by level.
+    """
+
+    y: Floats
+    point: Floats | None
+    weights: Floats
+    exposure: Floats
+    scale: Floats
+    clusters: np.ndarray | None
+    time: np.ndarray | None
+    losses: dict[str, Floats]
+    baseline_losses: dict[str, Floats]
+    ranks: scores.Ranks | None
+    covered: dict[float, Floats]
+    exceeded: dict[float, Floats]
+    threshold: float
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> "Scored":
+        """Score each row once."""
+        y, predicted, n_rows = outcomes.y, outcomes.distribution, len(outcomes.y)
+        scale = np.ones(n_rows) if outcomes.scale is None else outcomes.scale
+        weights = as_weights(outcomes.weights, n_rows)
+        baseline_point, threshold = outcomes.baseline_point, outcomes.threshold
+        if baseline_point is None and isinstance(outcomes.baseline, Distribution):
+            baseline_point = outcomes.baseline.mean()
+        if threshold is None:
+            threshold = weighted_quantile(y / scale, scores.EXTREME_LEVEL, weights).item()
+        ranks = None if predicted is None else scores.ranks(y, predicted)
+        return cls(
+            y=y / scale,
+            point=None if outcomes.point is None else outcomes.point / scale,
+            weights=weights,
+            exposure=np.ones(n_rows) if outcomes.exposure is None else outcomes.exposure,
+            scale=scale,
+            clusters=None if outcomes.clusters is None else np.asarray(outcomes.clusters),
+            time=None if outcomes.time is None else np.asarray(outcomes.time),
+            losses=_losses(outcomes, outcomes.point, predicted, scale),
+            baseline_losses=_losses(outcomes, baseline_point, outcomes.baseline, scale),
+            ranks=ranks,
+            covered={band: ranks.covered(band) for band in outcomes.bands() if ranks},
+            exceeded={level: ranks.exceeded(level) for level in outcomes.upper_levels() if ranks},
+            threshold=threshold,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray) -> "Scored":
+        def take(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: column[rows] for key, column in value.items()}
+            if isinstance(value, scores.Ranks):
+                return scores.Ranks(value.prob_below[rows], value.prob_above[rows])
+            return value[rows] if isinstance(value, np.ndarray) else value
+
+        return replace(self, **{f.name: take(getattr(self, f.name)) for f in fields(self)})
+
+    def mean(self, values: Floats) -> float:
+        """Return the weighted mean of one value for each row."""
+        return ratio(self.weights @ values, self.weights.sum())
+
+    def margin(self, influence: Floats) -> float:
+        """Return half the width of a 95% interval that respects these rows' dependence."""
+        if not self.weights.any():
+            return np.inf
+        return margin(influence, self.weights, clusters=self.clusters, time=self.time)
+
+    def rate(self, values: Floats) -> Floats:
+        """Return ``values`` for each unit of exposure; 0 where there is none."""
+        return np.divide(values, self.exposure, out=np.zeros(len(self)), where=self.exposure > 0)
+
+
+def _losses(
+    outcomes: Outcomes,
+    point: Floats | None,
+    predicted: Distribution | Quantiles | None,
+    scale: Floats,
+) -> dict[str, Floats]:
+    losses = {}
+    if predicted is not None:
+        levels = outcomes.levels()
+        quantiles = predicted.quantile(levels)
+        losses["crps"] = scores.crps(outcomes.y, quantiles, levels) / scale
+        if levels[-1] >= scores.TAIL_LEVELS[0]:
+            losses["tail_score"] = scores.tail_score(outcomes.y, quantiles, levels) / scale
+    if point is not None:
+        error = (point - outcomes.y) / scale
+        losses |= {"mse": error**2, "mae": np.abs(error)}
+    return losses
