@@ -1,0 +1,1 @@
+"""Tailwise as a contender, through its public interface alone."""

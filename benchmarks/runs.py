@@ -1,0 +1,69 @@
+"""Stored runs. Each is one file: a line that describes it, then a line for each result."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.machine import describe_machine
+
+RECORDED = Path(__file__).parent / "results"
+KEY = ["set", "contender", "seed"]
+COSTS = ["fit_seconds", "predict_seconds", "megabytes"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Measurements made one after another on the same cores."""
+
+    path: Path
+
+    @classmethod
+    def open(cls, folder: Path, name: str | None, timed: bool) -> "Run":
+        """Start a run, or continue the one of that name."""
+        now = datetime.now(UTC)
+        run = cls(folder / f"{name or now.strftime('%Y-%m-%d-%H%M%S')}.jsonl")
+        conditions = {"conditions": describe_machine(), "timed": timed}
+        if not run.path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            run.add({"started": now.isoformat(timespec="seconds")} | conditions)
+        elif not conditions.items() <= run.header.items():
+            raise SystemExit(f"{run.path} was made under other conditions. Choose a new --run.")
+        return run
+
+    @property
+    def header(self) -> dict:
+        return self._lines()[0]
+
+    @property
+    def results(self) -> list[dict]:
+        return self._lines()[1:]
+
+    def add(self, line: dict) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(line) + "\n")
+
+    def _lines(self) -> list[dict]:
+        return list(map(json.loads, self.path.read_text(encoding="utf-8").splitlines()))
+
+
+def list_runs(folder: Path) -> list[Run]:
+    """Return the runs in ``folder``, oldest first."""
+    return sorted(map(Run, folder.glob("*.jsonl")), key=lambda run: run.header["started"])
+
+
+def read_results(runs: list[Run]) -> pd.DataFrame:
+    """Return one row for each set, contender and seed.
+
+    Scores come from the newest run that has them, named in ``run``. Costs are comparable only
+    within a run, so each kind of set takes them all from its newest timed one, ``timed_in``.
+    """
+    lines = pd.DataFrame(line | {"run": run.path.stem} for run in runs for line in run.results)
+    lines = lines.reindex(columns=lines.columns.union(COSTS, sort=False))
+    timed = lines.dropna(subset=COSTS)
+    timed = timed[timed["run"] == timed.groupby("kind")["run"].transform("last")]
+    costs = timed.drop_duplicates(KEY, keep="last")[[*KEY, *COSTS, "run"]]
+    scores = lines.drop_duplicates(KEY, keep="last").drop(columns=COSTS)
+    return scores.merge(costs.rename(columns={"run": "timed_in"}), "left", KEY)
