@@ -106,13 +106,13 @@ class Curve:
     def prob_above(self, limit: Floats) -> Floats:
         """Return the chance of a value strictly above ``limit``, of shape (n,)."""
         below_all, above_all = limit < self.values[:, 0], limit >= self.values[:, -1]
-        chance = special.ndtr(-self._last_score_within(limit))
+        chance = special.ndtr(-score_within(self.values, limit))
         chance = np.where(above_all, TAIL_PROB * self.high.prob_above(limit), chance)
         return np.where(below_all, 1 - TAIL_PROB * self.low.prob_above(-limit), chance)
 
     def excess_over(self, limit: Floats) -> Floats:
         """Return the expectation of ``max(value - limit, 0)``, of shape (n,)."""
-        from_limit = _normal_excess(self._last_score_within(limit))
+        from_limit = _normal_excess(score_within(self.values, limit))
         reach = -np.diff(np.minimum(_KNOT_EXCESS, from_limit[:, None]), axis=1)
         body = (np.diff(self.values, axis=1) / _WIDTHS * reach).sum(axis=1)
         under_edge = np.maximum(self.values[:, 0] - limit, 0)
@@ -139,14 +139,15 @@ class Curve:
         low, high = (tail.edge + tail.mean_excess() for tail in (self.low, self.high))
         return np.column_stack([-low, body, high]), np.r_[TAIL_PROB, mass, TAIL_PROB]
 
-    def _last_score_within(self, limit: Floats) -> Floats:
-        """Return the highest score, between the end knots, whose quantile is at most ``limit``."""
-        n_within = (self.values <= limit[:, None]).sum(axis=1)
-        segment, rows = np.clip(n_within - 1, 0, len(_WIDTHS) - 1), np.arange(len(limit))
-        start, end = self.values[rows, segment], self.values[rows, segment + 1]
-        inside = (start <= limit) & (limit < end)
-        along = np.divide(limit - start, end - start, out=(limit >= end) * 1.0, where=inside)
-        return SCORES[segment] + along * _WIDTHS[segment]
+
+def score_within(knots: Floats, limit: Floats) -> Floats:
+    """Return the highest score, between the end knots, whose quantile is at most ``limit``."""
+    n_within = (knots <= limit[:, None]).sum(axis=1)
+    segment, rows = np.clip(n_within - 1, 0, len(_WIDTHS) - 1), np.arange(len(limit))
+    start, end = knots[rows, segment], knots[rows, segment + 1]
+    inside = (start <= limit) & (limit < end)
+    along = np.divide(limit - start, end - start, out=(limit >= end) * 1.0, where=inside)
+    return SCORES[segment] + along * _WIDTHS[segment]
 
 
 def _moved(tail: Tail, edge: Floats) -> Tail:

@@ -19,7 +19,7 @@ _ORTHOGONAL_STEP = 0.3
 
 
 class Optimiser:
-    """Update ``parameters`` in place. Weight decay spares those with one dimension."""
+    """Update ``parameters`` in place. Weight decay spares vectors, also stacked ones."""
 
     def __init__(
         self, parameters: Sequence[Tensor], weight_decay: float, orthogonal: Sequence[Tensor] = ()
@@ -46,7 +46,7 @@ class Optimiser:
         torch.div(self._mean, self._update, out=self._update)
         adam_rate = rate * square_bias**0.5 / mean_bias
         for index, parameter in enumerate(self._parameters):
-            if self._weight_decay and parameter.ndim > 1:
+            if self._weight_decay and parameter.ndim > 1 and parameter.shape[-1] > 1:
                 parameter.mul_(1 - rate * self._weight_decay)
             if self._orthogonal[index]:
                 size = _ORTHOGONAL_STEP * max(parameter.shape[-2:]) ** 0.5

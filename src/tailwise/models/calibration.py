@@ -1,0 +1,94 @@
+"""Move each quantile to where held-out outcomes say it belongs, as far as they can tell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from tailwise.arrays import Floats
+from tailwise.distribution import SCORES
+from tailwise.distribution.curve import score_within
+from tailwise.scores.segments import weighted_quantile
+from tailwise.storage import stored
+
+_CHECKED = np.linspace(-3.1, 3.1, 21)  # Normal scores at which held-out ranks are compared.
+# The prior on how far a score is off: at the median, its growth towards the tails, and the
+# distance over which it changes.
+_PRIOR_ERROR, _PRIOR_GROWTH, _PRIOR_LENGTH = 0.03, 0.03, 1.5
+_RANGE_PRIOR = 0.6  # A range's own error, as a share of the overall prior.
+_RANGE_LEVELS = np.array([0.15, 0.55, 0.95])  # Where in the predictions each range is centred.
+_SIZE_KNOT = int(np.searchsorted(SCORES, 0.5))
+_MIN_ROWS_BEYOND = 2
+
+
+@stored
+@dataclass(frozen=True)
+class Calibration:
+    """For low, middle and high predictions, the score at which to read each knot."""
+
+    centres: Floats
+    scores: Floats  # (ranges, len(SCORES))
+
+    @classmethod
+    def fit(
+        cls, knots: Floats, outcomes: Floats, weights: Floats, symmetric: bool = False
+    ) -> "Calibration":
+        """Learn from held-out ``knots`` (n, len(SCORES)). ``symmetric`` allows no shift."""
+        ranks, sizes = score_within(knots, outcomes), knots[:, _SIZE_KNOT]
+        centres = np.unique(weighted_quantile(sizes, _RANGE_LEVELS, weights))
+        overall = _correction(ranks, weights, 1.0)
+        ranks = np.interp(ranks, np.maximum.accumulate(SCORES + overall), SCORES)
+        shares = _shares(sizes, centres).T
+        errors = overall + np.array([_correction(ranks, weights * s, _RANGE_PRIOR) for s in shares])
+        if symmetric:
+            errors = (errors - errors[:, ::-1]) / 2
+        return cls(centres, np.maximum.accumulate(_widened(len(knots)) + errors, axis=1))
+
+    def narrowed(self, factor: float) -> "Calibration":
+        return Calibration(self.centres, self.scores * factor)
+
+    def apply(self, knots: Floats) -> Floats:
+        """Return the calibrated knots. Past the end knots, the last segment continues."""
+        segment = np.clip(np.searchsorted(SCORES, self.scores) - 1, 0, len(SCORES) - 2)
+        along = (self.scores - SCORES[segment]) / np.diff(SCORES)[segment]
+        shares, rises = _shares(knots[:, _SIZE_KNOT], self.centres), np.diff(knots, axis=1)
+        # Each new knot is the first old one, plus the share of each rise that lies below it.
+        steps = np.arange(len(SCORES) - 1)[:, None]
+        passed = (steps < segment[:, None]) + (steps == segment[:, None]) * along[:, None]
+        moved = sum(
+            share[:, None] * (rises @ part) for share, part in zip(shares.T, passed, strict=True)
+        )
+        return np.maximum.accumulate(knots[:, :1] + moved, axis=1)
+
+
+def _shares(sizes: Floats, centres: Floats) -> Floats:
+    """Share each row between the two ranges on either side of it."""
+    return np.column_stack([np.interp(sizes, centres, unit) for unit in np.eye(len(centres))])
+
+
+def _widened(n_rows: int) -> Floats:
+    """Return the scores of a new draw from a normal whose parameters came from ``n_rows``."""
+    freedom = max(n_rows - 1, 3)
+    return np.sqrt(1 + 1 / n_rows) * special.stdtrit(freedom, special.ndtr(SCORES))
+
+
+def _correction(ranks: Floats, weights: Floats, prior_share: float) -> Floats:
+    """Return the posterior mean of the ranks' quantiles less the normal's, at ``SCORES``.
+
+    The prior is a Gaussian process, and the noise is that of sample quantiles.
+    """
+    n_effective = weights.sum() ** 2 / (weights @ weights)
+    checked = _CHECKED[n_effective * special.ndtr(-np.abs(_CHECKED)) >= _MIN_ROWS_BEYOND]
+    if not len(checked):
+        return np.zeros(len(SCORES))
+    levels, density = special.ndtr(checked), np.exp(-(checked**2) / 2) / np.sqrt(2 * np.pi)
+    bridge = np.minimum.outer(levels, levels) - np.outer(levels, levels)
+    noise = bridge / np.outer(density, density) / n_effective
+    errors = weighted_quantile(ranks, levels, weights) - checked
+
+    def prior(scores: Floats) -> Floats:
+        sizes = [prior_share * (_PRIOR_ERROR + _PRIOR_GROWTH * abs(z)) for z in (scores, checked)]
+        distance = np.subtract.outer(scores, checked) / _PRIOR_LENGTH
+        return np.outer(*sizes) * np.exp(-(distance**2) / 2)
+
+    return prior(SCORES) @ np.linalg.solve(prior(checked) + noise, errors)

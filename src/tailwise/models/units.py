@@ -1,0 +1,65 @@
+"""Between the target's own units and those of one row's offset, scale and exposure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailwise.arrays import Floats
+from tailwise.distribution import Distribution
+from tailwise.models.base import Rows, Sample
+from tailwise.models.support import Support
+from tailwise.storage import stored
+
+
+@stored
+@dataclass(frozen=True)
+class Units:
+    """The target's support, and how exposure divides between a claim's chance and its size.
+
+    The odds of a non-zero outcome are proportional to exposure. Its size makes up the rest, so
+    that the mean is exactly proportional: nearly nothing for a rare risk, and all of it where the
+    target is never zero.
+    """
+
+    support: Support
+    typical_exposure: float
+    atom_logits: Floats  # Each atom's log odds against the body, over all rows.
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Units":
+        exposure = sample.rows.exposure
+        support = Support.of(sample.y, zero_is_special=exposure is not None)
+        masses = np.bincount(support.classify(sample.y), sample.weights)
+        typical = 1.0 if exposure is None else np.average(exposure, weights=sample.weights)
+        return cls(support, float(typical), np.log(masses[1:] / masses[0]))
+
+    def log_exposure(self, rows: Rows) -> Floats:
+        if rows.exposure is None:
+            return np.zeros(len(rows))
+        return np.log(rows.exposure / self.typical_exposure)
+
+    def first_logits(self, rows: Rows) -> Floats:
+        """Return the atoms' log odds, (n, atoms), knowing only each row's exposure."""
+        return self.atom_logits - np.outer(self.log_exposure(rows), self.support.atoms == 0)
+
+    def first_chances(self, rows: Rows) -> Floats:
+        odds = np.exp(self.first_logits(rows))
+        return odds / (1 + odds.sum(axis=1, keepdims=True))
+
+    def reduce(self, rows: Rows, y: Floats) -> Floats:
+        """Take each row's offset, scale and exposure out of ``y``."""
+        offset, scale = self._frame(rows, self.first_chances(rows))
+        return (y - offset) / scale
+
+    def distribution(self, rows: Rows, knots: Floats, atom_probs: Floats) -> Distribution:
+        """Put them back into the body's reduced ``knots``, and add the atoms."""
+        offset, scale = self._frame(rows, atom_probs)
+        return self.support.distribution(knots * scale[:, None] + offset[:, None], atom_probs)
+
+    def _frame(self, rows: Rows, atom_probs: Floats) -> tuple[Floats, Floats]:
+        offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
+        scale = np.ones(len(rows)) if rows.scale is None else rows.scale
+        if rows.exposure is not None:
+            zero = atom_probs @ (self.support.atoms == 0)
+            scale = scale / (zero + (1 - zero) * self.typical_exposure / rows.exposure)
+        return offset, scale

@@ -1,0 +1,82 @@
+"""Which rows are held out, so that validation looks like the model's use."""
+
+import numpy as np
+import polars as pl
+
+from tailwise.arrays import Floats, Ints
+from tailwise.data import column_kinds
+from tailwise.data.column_kinds import as_days, as_numbers
+from tailwise.errors import DataError
+
+# Sampled evenly, the rows past this share of a sample on either side would be too few.
+_TAIL_SHARE = 0.125
+
+
+def as_times(series: pl.Series, format: str | None = None) -> Floats:
+    """Return numbers as they are, and dates as days. ``format`` settles dates given as text."""
+    if series.dtype == pl.String and series.cast(pl.Float64, strict=False).is_not_null().all():
+        series = series.cast(pl.Float64)
+    times = as_numbers(series) if series.dtype.is_numeric() else as_days(series, format or "any")
+    if not np.isfinite(times).all():
+        raise DataError(
+            f"Column {series.name!r} gives the order in time, but row "
+            f"{np.isfinite(times).argmin() + 1} has no time. Fill it in, or leave the row out."
+        )
+    return times
+
+
+def as_groups(series: pl.Series) -> Ints:
+    """Number the distinct values from 0. Each row without a value is a group of its own."""
+    missing = column_kinds.is_missing(series).to_numpy()
+    ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return np.unique(np.where(missing, -1 - np.arange(len(series)), ranks), return_inverse=True)[1]
+
+
+def hold_out(
+    n_rows: int,
+    share: float,
+    time: pl.Series | None = None,
+    groups: pl.Series | None = None,
+    seed: int = 0,
+) -> tuple[Ints, Ints]:
+    """Return the rows to train on, and about ``share`` of them to score.
+
+    The scored rows are the latest where there is a ``time``, and no group is on both sides. With
+    both, they are the groups that begin last.
+    """
+    order = np.random.default_rng(seed).permutation(n_rows) if time is None else as_times(time)
+    if groups is not None:
+        numbers = as_groups(groups)
+        if time is None:
+            order = order[numbers]
+        else:
+            starts = np.full(numbers.max() + 1, np.inf)
+            np.minimum.at(starts, numbers, order)
+            order = starts[numbers]
+    values, counts = np.unique(order, return_counts=True)
+    if len(values) < 2:
+        names = " and ".join(repr(column.name) for column in (time, groups) if column is not None)
+        raise DataError(f"No rows can be held out: all have the same {names or 'place'}.")
+    cut = np.abs(np.cumsum(counts[:-1]) - (1 - share) * n_rows).argmin()
+    return np.flatnonzero(order <= values[cut]), np.flatnonzero(order > values[cut])
+
+
+def assign_folds(y: Floats, n_folds: int, groups: Ints | None, rng: np.random.Generator) -> Ints:
+    """Deal rows, or whole groups, into folds that each get their share of every size of ``y``."""
+    sizes = y if groups is None else np.bincount(groups)
+    n_folds = min(n_folds, len(sizes))
+    shuffled = rng.permutation(len(sizes))
+    hands = np.tile(np.arange(n_folds), (-(-len(sizes) // n_folds), 1))
+    folds = np.empty(len(sizes), np.int64)
+    folds[shuffled[np.argsort(sizes[shuffled])]] = rng.permuted(hands, axis=1).ravel()[: len(sizes)]
+    return folds if groups is None else folds[groups]
+
+
+def thin(y: Floats, n_kept: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Draw about ``n_kept`` rows, with weights that undo the draw. Both tails are kept whole."""
+    n_tail = int(_TAIL_SHARE * n_kept)
+    low, high = np.partition(y, [n_tail, -n_tail - 1])[[n_tail, -n_tail - 1]]
+    in_tail = (y < low) | (y > high)
+    chances = np.where(in_tail, 1, (n_kept - in_tail.sum()) / (~in_tail).sum())
+    rows = np.flatnonzero(rng.random(len(y)) < chances)
+    return rows, 1 / chances[rows]
