@@ -1,10 +1,12 @@
 """What a report says about a run, beside its figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
+from tailwise.arrays import Ints
+from tailwise.evaluation.metrics import Metrics
 from tailwise.evaluation.report import Section
 from tailwise.models.base import TrainingCurve
 
@@ -21,8 +23,9 @@ class Context:
         How sentences name the baseline, and one scored row.
     method
         How the scored rows were chosen, and what the baseline is.
-    row_names, features
-        For each scored row: the columns that identify it, and its features.
+    positions, row_names, features
+        For each scored row: its index among all the rows, the columns that identify it in place
+        of that, and its features.
     importances
         Each feature's share in the model.
     warnings, notes
@@ -30,7 +33,7 @@ class Context:
     point_is_mean
         False for a median, whose total and slope need not match the actual ones.
     extra_sections
-        Makes the sections that only this kind of run has.
+        Makes, from the figures, the sections that only this kind of run has.
     """
 
     target: str = "value"
@@ -38,6 +41,7 @@ class Context:
     baseline: str = "the constant baseline"
     noun: str = "held-out row"
     method: str = ""
+    positions: Ints | None = None
     row_names: pl.DataFrame | None = None
     features: pl.DataFrame | None = None
     importances: Mapping[str, float] = field(default_factory=dict)
@@ -45,7 +49,7 @@ class Context:
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     point_is_mean: bool = True
-    extra_sections: Callable[[], Sequence[Section]] = tuple
+    extra_sections: Callable[[Metrics], Iterable[Section]] = lambda metrics: ()
 
 
 def name_of(column: object) -> str:

@@ -75,7 +75,7 @@ class Evaluation:
         features = pricing.main_features(rows, context)
         if "gain" in metrics:
             yield details.baseline_section(metrics, context)
-        yield from context.extra_sections()
+        yield from context.extra_sections(metrics)
         if point is not None:
             yield errors.errors_section(rows, point, metrics, context)
             yield errors.slope_section(rows, point, metrics, context)

@@ -31,10 +31,11 @@ def as_groups(values: Any, n_rows: int) -> dict[str, pl.Series]:
 
 
 def as_order(values: Any, name: str, n_rows: int) -> Ints | None:
-    """Number the distinct values in their order. Missing ones come first, as one value."""
+    """Number the distinct values in their order. Each missing one comes first, on its own."""
     if values is None:
         return None
     labels = as_labels(values, name, n_rows)
     if name == "time" and labels.dtype == pl.String and (found := dates.find_format(labels)):
         labels = dates.parse(labels, found)
-    return labels.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+    ranks = labels.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    return np.where(ranks > 0, ranks, -np.arange(n_rows))

@@ -69,9 +69,13 @@ def _whole(rows: Scored) -> Metrics:
     metrics = _figures(rows)
     if rows.point is None:
         return metrics
-    split = scores.segment_errors(rows.y, rows.point, rows.weights, threshold=rows.threshold)
-    for segment, errors in (("normal", split.normal), ("extreme", split.extreme)):
-        metrics |= {f"{name}_{segment}": getattr(errors, name) for name in ("mape", "mae", "bias")}
+    extreme = rows.y > rows.threshold
+    for segment, kept in (("normal", ~extreme), ("extreme", extreme)):
+        y, point, weights = rows.y[kept], rows.point[kept], rows.weights[kept]
+        errors = scores.point_errors(y, point, weights)
+        bias = scores.point_errors(y, point, weights * rows.scale[kept]).bias
+        metrics |= {f"mape_{segment}": errors.mape, f"mae_{segment}": errors.mae}
+        metrics[f"bias_{segment}"] = bias
     metrics |= _named("slope", estimates.slope(rows, rows.point))
     metrics["too_close_to_mean"] = judge_slope(metrics) == "high"
     return metrics | {"gini": estimates.gini(rows, rows.point)}

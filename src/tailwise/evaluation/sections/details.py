@@ -59,9 +59,14 @@ def worst_rows(outcomes: Outcomes, rows: Scored, context: Context, features: pl.
     """List the rows with the largest errors, with what is known about them."""
     loss = rows.losses["mae" if "mae" in rows.losses else "crps"]
     worst = np.argsort(-loss * (rows.weights > 0), kind="stable")[:_MOST_ROWS]
-    names = context.row_names
-    names = pl.DataFrame({"Index": worst}) if names is None else names[worst]
-    known = [*names, *(column.gather(worst) for column in features[:, :_FEATURES_BESIDE_A_ROW])]
+    if context.row_names is None:
+        known = [
+            pl.Series("Index", worst if context.positions is None else context.positions[worst])
+        ]
+    else:
+        known = context.row_names[worst].get_columns()
+    shown = {part.name: part for part in [*_ids(context), *features[:, :_FEATURES_BESIDE_A_ROW]]}
+    known += [column.gather(worst) for column in shown.values()]
     columns = [(label(part.name, 24), [label(value, 24) for value in part]) for part in known]
     columns.append(("Actual", _numbers(outcomes.y[worst])))
     if outcomes.point is not None:
@@ -96,6 +101,13 @@ def notes_section(context: Context) -> Section:
         blocks.append(Text(f"And {counted(len(context.notes) - _MOST_NOTES, 'more note')}."))
     nothing = [Text("Nothing was dropped, flagged or suspected of leaking.")]
     return Section("What else should you know?", blocks or nothing, "Notes")
+
+
+def _ids(context: Context) -> list[pl.Series]:
+    """Return the table's first column if it names the rows, as an id would."""
+    first = [] if context.features is None else context.features.get_columns()[:1]
+    names = [column for column in first if column.dtype == pl.String or column.dtype.is_integer()]
+    return [column for column in names if column.n_unique() > 0.9 * len(column)]
 
 
 def _group_cells(rows: Scored, group: Metrics, context: Context) -> dict[str, _Cell]:

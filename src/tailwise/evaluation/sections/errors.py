@@ -37,7 +37,7 @@ def slope_section(rows: Scored, point: Floats, metrics: Metrics, context: Contex
     )
     if not context.point_is_mean:
         why = Text(
-            "These predictions are medians, so neither their slope nor their total is judged."
+            "These are quantiles, not means, so neither their slope nor their total is judged."
         )
     blocks = [why, _slope_chart(rows, point, metrics), _totals(metrics, context)]
     return Section("Are the predictions too close to the mean?", blocks, "Slope and totals")

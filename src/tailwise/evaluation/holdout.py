@@ -1,0 +1,184 @@
+"""Score a regressor on rows that it never saw, beside the constant baseline."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from tailwise import scores
+from tailwise.arrays import Floats, Ints
+from tailwise.data.column_kinds import as_numbers
+from tailwise.data.columns import match_column
+from tailwise.data.frames import to_polars
+from tailwise.errors import DataError
+from tailwise.evaluation.context import Context, name_of
+from tailwise.evaluation.evaluation import Evaluation
+from tailwise.evaluation.labels import as_groups, as_order
+from tailwise.evaluation.outcomes import Outcomes
+from tailwise.evaluation.report.formats import counted, label
+from tailwise.scores.segments import weighted_quantile
+
+if TYPE_CHECKING:
+    from tailwise.regression import TailRegressor
+
+HELD_OUT = 0.2
+# More would hardly narrow an interval, and would be missed in training.
+MOST_HELD_OUT_ROWS = 100_000
+_LEAST_LEARNED_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Rows of features, with their targets and weights."""
+
+    X: pl.DataFrame
+    y: Floats
+    weights: Floats
+
+    def __getitem__(self, rows: Ints) -> "Labelled":
+        return Labelled(self.X[rows], self.y[rows], self.weights[rows])
+
+    def column(self, name: str | None) -> pl.Series | None:
+        """Return the column that an argument such as ``time_col`` names, if it names one."""
+        return None if name is None else self.X[match_column(name, self.X.columns)]
+
+
+def evaluate(
+    estimator: "TailRegressor",
+    X: Any,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+    held_out: float = HELD_OUT,
+) -> Evaluation:
+    """Fit a copy of ``estimator`` on most of the rows, and judge it on the rest.
+
+    The split follows the estimator's ``time_col``, ``split_col`` and ``random_state``. The
+    estimator itself is left as it is. To judge a fitted model on new rows, use :func:`audit`.
+
+    Parameters
+    ----------
+    estimator : TailRegressor
+    X, y, sample_weight
+        All the rows, as ``fit`` takes them.
+    group : array of shape (n,)
+        Labels. Each group gets figures of its own.
+    held_out : float in (0, 1)
+        The share of the rows to score, up to 100,000 rows.
+
+    Examples
+    --------
+    >>> from tailwise import TailRegressor
+    >>> from tailwise.datasets import make_prices
+    >>> sales = make_prices(500, random_state=0)
+    >>> evaluate(TailRegressor(random_state=0), sales.X, sales.y).metrics["beats_baseline"]
+    True
+    """
+    # These load torch, which an audit or a check does without.
+    from sklearn.base import clone
+
+    from tailwise.regression import TailRegressor, arguments
+    from tailwise.regression.splits import hold_out
+
+    if not isinstance(estimator, TailRegressor):
+        raise DataError(
+            f"evaluate takes a TailRegressor, not a {type(estimator).__name__}. Give any other "
+            "model's predictions to audit, and a forecaster's backtest to evaluate_forecast."
+        )
+    if not 0 < held_out < 1:
+        raise DataError(f"held_out must lie strictly between 0 and 1, but got {held_out}.")
+    frame = to_polars(X)
+    n_rows = len(frame)
+    data = Labelled(
+        frame, arguments.as_target(y, n_rows), arguments.as_weights(sample_weight, n_rows)
+    )
+    if (exposure := data.column(estimator.exposure_col)) is not None:
+        arguments.as_exposure(exposure)  # After the split, a fault would be given the wrong row.
+    parts = as_groups(group, n_rows)
+    train, test = hold_out(
+        n_rows,
+        min(held_out, MOST_HELD_OUT_ROWS / max(n_rows, 1)),
+        time=data.column(estimator.time_col),
+        groups=data.column(estimator.split_col),
+        seed=arguments.as_seed(estimator.random_state),
+    )
+    if len(train) < _LEAST_LEARNED_ROWS:
+        raise DataError(
+            f"Holding out {len(test):,} of {counted(n_rows, 'row')} leaves too few to learn from: "
+            f"at least {_LEAST_LEARNED_ROWS} must remain."
+        )
+    learned, scored = data[train], data[test]
+    model = clone(estimator).fit(learned.X, learned.y, sample_weight=learned.weights)
+    outcomes = outcomes_of(model, learned, scored)
+    context = Context(
+        target=name_of(y),
+        subtitle="Held-out scores",
+        method=_method(model, len(train), len(test)),
+        positions=test,
+        features=scored.X,
+    )
+    parts = {name: labels.gather(test) for name, labels in parts.items()}
+    return Evaluation(replace(outcomes, parts=parts), describe(model, context))
+
+
+def outcomes_of(model: "TailRegressor", learned: Labelled, scored: Labelled) -> Outcomes:
+    """Predict the ``scored`` rows with a model that was fitted on the ``learned`` ones."""
+    from tailwise.regression.splits import as_times
+
+    if not scored.weights.any():
+        raise DataError("No held-out row has a weight above 0. Leave out the rows without weight.")
+    distribution, exposure = model.predict_distribution(scored.X), scored.column(model.exposure_col)
+    constant = type(model)(model="constant", exposure_col=model.exposure_col, random_state=0)
+    # The baseline reads no feature, so it is spared the work of encoding them.
+    known = pl.DataFrame({"x": np.zeros(len(learned.y))})
+    if exposure is not None:
+        known = learned.X[[exposure.name]]
+    constant.fit(known, learned.y, sample_weight=learned.weights)
+    time = scored.column(model.time_col)
+    return Outcomes(
+        scored.y,
+        distribution.mean() if _is_own(model) else model.predict(scored.X),
+        distribution,
+        baseline=constant.predict_distribution(scored.X),
+        weights=scored.weights,
+        exposure=None if exposure is None else as_numbers(exposure),
+        clusters=as_order(scored.column(model.split_col), "split", len(scored.y)),
+        time=None if time is None else as_times(time, model.features_.date_format(time.name)),
+        threshold=weighted_quantile(learned.y, scores.EXTREME_LEVEL, learned.weights).item(),
+    )
+
+
+def describe(model: "TailRegressor", context: Context) -> Context:
+    """Return ``context`` with what a fitted model says about itself and its training."""
+    leaks = [note for note in model.notes_ if "leak" in note]
+    return replace(
+        context,
+        importances=model.importances_,
+        curves=model.curves_,
+        warnings=leaks,
+        notes=[note for note in model.notes_ if note not in leaks],
+        point_is_mean=model.loss not in ("mae", "quantile"),
+    )
+
+
+def _is_own(model: "TailRegressor") -> bool:
+    """Whether the model's point prediction is its mean, unlike a classic recipe's."""
+    return model.model in (None, "default", "constant")
+
+
+def _method(model: "TailRegressor", n_learned: int, n_scored: int) -> str:
+    chosen = "drawn at random"
+    if model.time_col is not None:
+        chosen = f"the latest by {label(model.time_col)}"
+    if model.split_col is not None:
+        chosen += f", and none shares its {label(model.split_col)} with a training row"
+    alike = "every row the training target's own distribution"
+    if model.exposure_col is not None:
+        alike += f", adjusted for {label(model.exposure_col)}"
+    return (
+        f"A model was fitted on {counted(n_learned, 'row')}, and scored on {n_scored:,} that it "
+        f"never saw. These were {chosen}. The baseline gives {alike}."
+    )

@@ -1,0 +1,64 @@
+"""How a backtest went, step by step and against each baseline."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tailwise.evaluation import verdict
+from tailwise.evaluation.estimates import Estimate
+from tailwise.evaluation.metrics import Metrics
+from tailwise.evaluation.report import Band, Chart, Line, Rule, Section, Table
+from tailwise.evaluation.report.charts import MODEL, REFERENCE
+from tailwise.evaluation.report.formats import percent
+
+if TYPE_CHECKING:
+    from tailwise.forecasting import Backtest
+
+_MOST_MARKED = 24
+
+
+def baseline_name(name: str) -> str:
+    """Write ``seasonal_naive`` as words."""
+    return name.replace("_", " ")
+
+
+def steps_section(metrics: Metrics, backtest: "Backtest") -> Section:
+    """Show the error and the coverage of each step, and the gain over each baseline."""
+    steps = metrics["steps"]
+    x, marked = [int(step) for step in steps], len(steps) <= _MOST_MARKED
+
+    def by_step(name: str) -> np.ndarray:
+        return np.array([figures[name] for figures in steps.values()])
+
+    rival = baseline_name(backtest.best_baseline).capitalize()
+    errors = [
+        Line(x, by_step("crps"), marked=marked, name="Model", color=MODEL),
+        Line(x, by_step("baseline_crps"), marked=marked, name=rival, color=REFERENCE),
+    ]
+    held: list[Line | Band | Rule] = [
+        Line(x, by_step("coverage_90"), marked=marked, name="Held", color=MODEL),
+        Band(x, by_step("coverage_90_low"), by_step("coverage_90_high"), color=MODEL),
+        Rule(y=0.9, name="Promised"),
+    ]
+    blocks = [
+        Chart("Error by step", "Steps ahead", "CRPS", errors, "Lower is better.", "count"),
+        Chart(
+            *("The 90% band, by step", "Steps ahead", "Outcomes held", held),
+            *("The shade is a 95% interval.", "count", "percent"),
+        ),
+        _baselines(backtest),
+    ]
+    return Section("How far ahead does it hold?", blocks, "Steps")
+
+
+def _baselines(backtest: "Backtest") -> Table:
+    lines, tones = [], {}
+    for row, name in enumerate(backtest.baselines):
+        lines.append([baseline_name(name).capitalize()])
+        for score in ("crps", "tail_score"):
+            found = backtest.gain(score, name)
+            gain = Estimate(found.estimate, found.low, found.high)
+            tones[row, len(lines[row])] = verdict.gain_tone(gain)
+            lines[row] += [percent(gain.value), verdict.interval_text(gain)]
+    header = ["Baseline", "CRPS gain", "95% interval", "Tail gain", "95% interval"]
+    return Table(header, lines, "The gain over each baseline", tones=tones)

@@ -1,0 +1,135 @@
+"""What a forecast says about the steps ahead: fan charts, and who may pass a cap."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from tailwise.arrays import Floats, Ints
+from tailwise.distribution.arguments import as_row_values
+from tailwise.evaluation.report import Band, Chart, Dots, Line, Rule, Section, Table, Text
+from tailwise.evaluation.report.charts import ACTUAL, MODEL, Scale
+from tailwise.evaluation.report.formats import label, level_name, number, percent
+
+if TYPE_CHECKING:
+    from tailwise.forecasting import Forecast
+
+_MOST_FANS = 6
+_MOST_LISTED = 10
+_MOST_POINTS = 300
+_LEAST_HISTORY = 36
+# Each band's coverage and opacity.
+_BANDS = {0.98: 0.11, 0.9: 0.17, 0.5: 0.27}
+
+
+def series_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> Section:
+    """Show the series most likely to pass ``cap`` or, without one, those of each size."""
+    n_series = len(forecast.distribution) // forecast.n_steps
+    if cap is None:
+        places = np.unique(np.linspace(0, n_series - 1, _MOST_FANS).round().astype(int))
+        fans = _fans(forecast, _by_size(forecast)[places], target)
+        which = f"{len(fans)} of the {n_series:,} series, from the largest to the smallest. "
+        return Section("What lies ahead?", [_intro(which * (n_series > len(fans))), *fans], "Ahead")
+    caps, chances = as_row_values(cap, n_series), np.asarray(forecast.prob_any_above(cap))
+    riskiest = np.argsort(-chances, kind="stable")[:_MOST_LISTED]
+    fans = _fans(forecast, riskiest[:_MOST_FANS], target, caps)
+    which = f"The {len(fans)} of the {n_series:,} series that are most likely to pass their cap. "
+    table = _cap_table(forecast, riskiest, caps, chances)
+    return Section(
+        "What lies ahead?", [_intro(which * (n_series > len(fans))), *fans, table], "Ahead"
+    )
+
+
+def groups_section(sums: "Forecast", target: str) -> Section:
+    """Show the sums of the largest groups."""
+    order = _by_size(sums)
+    intro = (
+        "Each band is read off joint paths, so it allows for series that rise and fall together."
+    )
+    if len(order) > _MOST_FANS:
+        intro += f" These are the largest {_MOST_FANS} of {len(order):,} groups."
+    fans = _fans(sums, order[:_MOST_FANS], target)
+    return Section("What do the groups add up to?", [Text(intro), *fans], "Sums")
+
+
+def _intro(which: str) -> Text:
+    return Text(
+        f"{which}Where spikes come at random times, a flat median is right: the risk of one shows "
+        "in the outer bands."
+    )
+
+
+def _by_size(forecast: "Forecast") -> Ints:
+    """Return the series' places, from the highest first step to the lowest."""
+    return np.argsort(-forecast.distribution[:: forecast.n_steps].median(), kind="stable")
+
+
+def _steps_of(forecast: "Forecast", place: int) -> Ints:
+    return place * forecast.n_steps + np.arange(forecast.n_steps)
+
+
+def _name(forecast: "Forecast", place: int, target: str = "The series") -> str:
+    return label(target if forecast.ids is None else forecast.ids[int(place)])
+
+
+def _fans(
+    forecast: "Forecast", places: Ints, target: str, caps: Floats | None = None
+) -> list[Chart]:
+    history = forecast.history
+    if forecast.ids is not None:
+        history = history.filter(pl.col("series").is_in(forecast.ids.gather(places).implode()))
+    small, fans = len(places) not in (1, 2, 4), []
+    for place in places:
+        past = history
+        if forecast.ids is not None:
+            past = history.filter(pl.col("series") == forecast.ids[int(place)])
+        layers = _fan(forecast, _steps_of(forecast, place), past)
+        if caps is not None and np.isfinite(caps[place]):
+            layers.append(Rule(y=caps[place], name="Cap"))
+        scale: Scale = "time" if past["time"].dtype.is_temporal() else "count"
+        y_label = "" if small else target
+        title = _name(forecast, place, target)
+        fans.append(Chart(title, "", y_label, layers, x_scale=scale, small=small))
+    return fans
+
+
+def _fan(forecast: "Forecast", steps: Ints, past: pl.DataFrame) -> list[Line | Band | Dots | Rule]:
+    past = past.tail(min(max(3 * len(steps), _LEAST_HISTORY), _MOST_POINTS))
+    steps = steps[:: 1 + len(steps) // _MOST_POINTS]
+    predicted, x = forecast.distribution[steps], _positions(forecast.rows["time"].gather(steps))
+    before, actual = _positions(past["time"]), past["actual"].to_numpy()
+    median, ends = predicted.median(), {band: predicted.interval(band) for band in _BANDS}
+    if len(steps) == 1 and len(before):
+        # One step has no width of its own.
+        x, median = np.r_[x - (x - before[-1]) / 2, x], median.repeat(2)
+        ends = {band: (low.repeat(2), high.repeat(2)) for band, (low, high) in ends.items()}
+    return [
+        Line(before, actual, marked=len(past) < 4, name="Past", color=ACTUAL),
+        Line(x, median, name="Median", color=MODEL),
+        *(
+            Band(x, *ends[band], _BANDS[band], name=level_name(band), color=MODEL)
+            for band in _BANDS
+        ),
+    ]
+
+
+def _positions(times: pl.Series) -> np.ndarray:
+    """Return times as the user's own clock shows them."""
+    if isinstance(times.dtype, pl.Datetime):
+        times = times.dt.replace_time_zone(None)
+    return (times.cast(pl.Datetime) if times.dtype.is_temporal() else times).to_numpy()
+
+
+def _cap_table(forecast: "Forecast", places: Ints, caps: Floats, chances: Floats) -> Table:
+    lines = []
+    for place in places:
+        steps = forecast.distribution[_steps_of(forecast, place)]
+        highest = steps.quantile([0.5, 0.95]).max(axis=0)
+        figures = map(number, [caps[place], *highest])
+        lines.append([_name(forecast, place), *figures, percent(chances[place], 0)])
+    caption = "The chance is that of passing the cap at one step or more."
+    if len(chances) > 1:
+        caption += f" Of all {len(chances):,} series, about {chances.sum():,.0f} are expected to."
+    header = ["Series", "Cap", "Highest median", "Highest q0.95", "Chance"]
+    return Table(header, lines, "Most likely to pass the cap", caption, bars=list(chances[places]))
