@@ -1,6 +1,7 @@
 """What the commands share: the flags that say how to read a file, and progress."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
-    from tailwise.data import Reading, ReadOptions, Table
+    import polars as pl
+
+    from tailwise.data import PanelTable, Reading, ReadOptions, Table
 
 # A file to read; "-" is standard input.
 InputFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
@@ -67,14 +70,37 @@ class ReadFlags:
         from tailwise.data import read
 
         table = read(file, self.options(), earlier)
-        for note in table.notes:
-            progress(note)
+        progress(*table.notes)
         return table
+
+    def read_panel(
+        self,
+        file: Path,
+        id: Sequence[str] = (),
+        time: Sequence[str] = (),
+        target: str | None = None,
+        earlier: "Reading | None" = None,
+    ) -> "PanelTable":
+        """Read ``file`` as series in time, and tell the user which columns were chosen."""
+        from tailwise.data import read_panel
+
+        panel = read_panel(file, self.options(), earlier, id=id, time=time, target=target)
+        progress(*panel.notes)
+        return panel
+
+    def read_future(self, file: Path, history: "Reading") -> "pl.DataFrame":
+        """Read covariates known ahead, with the id and time columns of the panel ``history``."""
+        from tailwise.data.panels import with_keys
+
+        # The other flags name columns and rows of the history.
+        plain = ReadFlags(decimal=self.decimal, date_order=self.date_order)
+        return with_keys(plain.read(file, history), history)
 
 
 NO_FLAGS = ReadFlags()
 
 
-def progress(message: str) -> None:
-    """Print a line on standard error, which leaves standard output to results."""
-    print(message, file=sys.stderr, flush=True)
+def progress(*messages: str) -> None:
+    """Print lines on standard error, which leaves standard output to results."""
+    for message in messages:
+        print(message, file=sys.stderr, flush=True)

@@ -1,5 +1,6 @@
 """Column names and categories, matched whatever their case or padding."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -60,3 +61,8 @@ def listed(names: Iterable[object]) -> str:
     shown = [repr(name) for name in names]
     rest = f" and {len(shown) - _MOST_LISTED:,} more" if len(shown) > _MOST_LISTED else ""
     return ", ".join(shown[:_MOST_LISTED]) + rest
+
+
+def quoted(text: str) -> str:
+    """Return ``text`` as the user would type it after a flag."""
+    return shlex.quote(text)

@@ -9,6 +9,7 @@ _CURRENCY = (
 _MINUS = "[-\u2212\u2013]"
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
+_PLAIN_MISSING = ["", "NA", "N/A", "NULL", "null", "#N/A"]
 # A spreadsheet's accounting formats show zero as a dash: after a currency sign, or padded.
 ACCOUNTING_ZERO = rf"^(?:\s*{_CURRENCY}\s*-\s*|\s*-\s*{_CURRENCY}\s*| +- {{2,}})$"
 
@@ -72,6 +73,47 @@ def parse(text: pl.Series, decimal: str = ".") -> pl.Series:
         .alias(text.name)
     )
     return _cast(written.to_series())
+
+
+def parse_plain(text: pl.Series) -> pl.Series | None:
+    """Return a column as numbers, quickly, if a program wrote them and they read one way only."""
+    if text.dtype == pl.Float64:
+        return None if text.is_infinite().any() else text
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        padded = (text.str.starts_with("0") & (whole != 0)) | text.str.starts_with("+")
+        return None if padded.any() else whole
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() > text.null_count():
+        unread = text.filter(values.is_null()).drop_nulls()
+        if not unread.is_in(_PLAIN_MISSING).all():
+            return None
+        return parse_plain(text.replace(_PLAIN_MISSING, None))
+    if values.is_infinite().any() or shown_decimal(text) != ".":
+        return None
+    return values.fill_nan(None)
+
+
+def shown_decimal(text: pl.Series) -> str | None:
+    """Return the decimal mark that most cells prove, or None if none does: 1.234 proves nothing.
+
+    Examples
+    --------
+    >>> shown_decimal(pl.Series(["1.334", "2.410,50"])), shown_decimal(pl.Series(["1.334", "7"]))
+    (',', None)
+    """
+    for cells in (text.head(1000), text):
+        point, comma = is_number(cells, "."), is_number(cells, ",")
+        n_points, n_commas = (point & ~comma).sum(), (comma & ~point).sum()
+        if n_points or n_commas:
+            return "." if n_points >= n_commas else ","
+    return None
+
+
+def open_cells(text: pl.Series) -> pl.Series:
+    """Return the cells, such as 1,234, that are one number or another by the decimal mark."""
+    marked = text.filter(text.str.contains("[0-9][.,][0-9]"))
+    return marked.filter(is_number(marked, ".") & is_number(marked, ","))
 
 
 def currencies(text: pl.Series) -> list[str]:

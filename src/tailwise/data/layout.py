@@ -1,0 +1,173 @@
+"""Finding the header among a file's first rows, and naming the columns."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from tailwise import limits
+from tailwise.arrays import Bools, Ints
+from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify_rows
+from tailwise.errors import DataError
+
+N_TOP_ROWS = 200
+_PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[01][0-9](?:[0-3][0-9])?)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table starts. Rows count from 1, as a spreadsheet shows them."""
+
+    header: int  # 0 if there is none.
+    n_above: int  # Rows before the data: titles, the header, and units.
+    cells: list[str]  # The header as written, padded to the widest row.
+    names: list[str]  # Distinct. Those past ``n_columns`` belong to cells that should be empty.
+    n_columns: int
+    unnamed: list[str]
+    looks: dict[str, int]  # NUMBER, DATE or TEXT: what most of a column's first cells are.
+    skipped: list[tuple[int, str, str]]  # Row, reason and text.
+    notes: list[str]
+
+
+def find_layout(rows: list[list[str]], header: int | None) -> Layout:
+    """Lay out a table from its first rows. ``header`` is the user's word, if they gave it."""
+    # One more, for whatever a later row has beyond these.
+    width = max(map(len, rows), default=0) + 1
+    limits.require_within(width - 1, limits.MAX_COLUMNS, "columns", "Use one row per period.")
+    if header and header > len(rows):
+        raise DataError(f"--header is {header}, but the file has only {len(rows)} rows.")
+    top = _Top(rows, classify_rows(rows, width), first=header or 0)
+    header = top.find_header() if header is None else header
+    cells = [cell.strip() for cell in rows[header - 1]] if header else [""] * (width - 1)
+    if header and _has_row_names(rows[header:], len(cells)):
+        cells = ["", *cells]
+    n_columns, cells = len(cells), cells + [""] * (width - len(cells))
+    written = [" ".join(cell.strip(",;| ").split()) for cell in cells]
+    if header > 1 and top.n_filled[header - 2] > 1 and _repeated(written):
+        written = _under_merged_cells(rows[header - 2], written)
+    names = _distinct(written)
+    n_above = header
+    while header and n_above < len(rows) - 1 and top.holds_units(n_above):
+        n_above += 1
+    skipped = [
+        (number, "title" if number < header else "second header", joined(row))
+        for number, row in enumerate(rows[:n_above], start=1)
+        if number != header and joined(row)
+    ]
+    notes = [
+        f"Several columns are named {name!r}; they are read as {name + '_1'!r} and so on."
+        for name in _repeated(written)
+    ]
+    if not header:
+        notes.append("No row names the columns; they are column_1 and so on. See --header.")
+    unnamed = [name for name, cell in zip(names, written, strict=True) if not cell]
+    looks = dict(zip(names, top.usual.tolist(), strict=True))
+    return Layout(header, n_above, cells, names, n_columns, unnamed, looks, skipped, notes)
+
+
+def joined(row: list[str]) -> str:
+    """Return a row's filled cells as one line of text."""
+    return ", ".join(cell.strip() for cell in row if cell.strip())
+
+
+class _Top:
+    """A file's first rows, each judged by how well it fits the columns below."""
+
+    def __init__(self, rows: list[list[str]], looks: Ints, first: int) -> None:
+        self.rows, self.looks = rows, looks
+        filled = looks != EMPTY
+        self.n_filled = filled.sum(axis=1)
+        if not filled.any():
+            raise DataError("The file is empty, or has nothing in its first rows.")
+        # The second fullest row, since one may be a title that holds the delimiter.
+        full = np.sort(self.n_filled[self.n_filled > 0])[-2:][0]
+        self.wide: Bools = 2 * self.n_filled > full
+        body = looks[first:] if first else looks[self.wide][1:]
+        counts = np.stack([(body == look).sum(axis=0) for look in (TEXT, NUMBER, DATE)])
+        self.usual: Ints = np.array([TEXT, NUMBER, DATE])[counts.argmax(axis=0)]
+        valued = self.usual != TEXT
+        self.n_fitting = ((looks == self.usual) & valued).sum(axis=1)
+        misfit = (looks > MISSING) & (looks != self.usual) & valued
+        self.n_misfits = misfit.sum(axis=1)
+        # A header may leave its index columns unnamed.
+        left = filled[self.wide].any(axis=0).argmax()
+        self.wide |= ~filled[:, left] & misfit[:, self.usual == NUMBER].all(axis=1) & misfit.any(1)
+        self.wide &= [not row or not row[0].strip().endswith(":") for row in rows] | (
+            self.n_filled > 2
+        )
+
+    def find_header(self) -> int:
+        """Return the header's row number, or 0 if the first full row is data."""
+        names = np.flatnonzero(self.wide & (self.n_fitting == 0) & (self.n_misfits > 0))
+        if len(above := names[names < self._data_start()]):
+            best = max(above, key=lambda row: (self.n_filled[row], self._stands_apart(row)))
+            return self.rows.index(self.rows[best]) + 1
+        first = int(self.wide.argmax())
+        is_data = self.n_fitting[first] > 0 and self.n_misfits[first] == 0
+        return 0 if is_data and not self._names_periods(first) else first + 1
+
+    def holds_units(self, row: int) -> bool:
+        """Say whether a row has words in all the columns of numbers and dates that it fills."""
+        return self.n_fitting[row] == 0 and self.n_misfits[row] >= 2
+
+    def _data_start(self) -> int:
+        # A lone "Year,2024" above the header fits too, so one fitting cell takes three rows.
+        rows = np.flatnonzero(self.n_filled)
+        fits = (self.wide & (self.n_fitting > self.n_misfits))[rows]
+        for place, row in enumerate(rows):
+            if fits[place] and (self.n_fitting[row] >= 2 or fits[place : place + 3].all()):
+                return row
+        return len(self.rows)
+
+    def _stands_apart(self, row: int) -> bool:
+        return row > 0 and not self.n_filled[row - 1] and self.n_filled[row + 1 : row + 2].any()
+
+    def _names_periods(self, row: int) -> bool:
+        """Say whether a row's numbers are years or 1, 2, 3..., and the next row's are not."""
+
+        def counts(row: int) -> bool:
+            cells = [self.rows[row][i].strip() for i in np.flatnonzero(self.looks[row] == NUMBER)]
+            if not cells or not all(re.fullmatch("[0-9]{1,8}", cell) for cell in cells):
+                return False
+            steps = {int(b) - int(a) for a, b in pairwise(cells)}
+            return all(map(_PERIOD.fullmatch, cells)) or (steps == {1} and int(cells[0]) <= 1)
+
+        return counts(row) and not any(map(counts, np.flatnonzero(self.wide)[1:2]))
+
+
+def _has_row_names(body: list[list[str]], n_names: int) -> bool:
+    """R writes row numbers with no cell for them in the header."""
+    numbered = ([str(number)] == row[:1] for number, row in enumerate(body, start=1))
+    longer = (len(row) == n_names + 1 and row[-1] != "" for row in body)
+    return bool(body) and all(numbered) and all(longer)
+
+
+def _under_merged_cells(upper: list[str], names: list[str]) -> list[str]:
+    """Put before each name the heading that spans it, which is saved in its first cell only."""
+    padded = [cell.strip() for cell in upper] + [""] * len(names)
+    spans = accumulate(padded, lambda last, cell: cell or last)
+    return [
+        f"{span} {name}".strip() if name else own
+        for span, own, name in zip(spans, padded, names, strict=False)
+    ]
+
+
+def _repeated(names: list[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if name and count > 1]
+
+
+def _distinct(written: list[str]) -> list[str]:
+    repeated, taken, seen = set(_repeated(written)), set(written), Counter[str]()
+    names = []
+    for place, name in enumerate(written, start=1):
+        if not name or name in repeated:
+            seen[name] += 1
+            name = f"{name}_{seen[name]}" if name else f"column_{place}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        # Polars takes "*", and any name between ^ and $, for a pattern.
+        names.append(f"({name})" if re.fullmatch(r"\*|\^.*\$", name) else name)
+    return names

@@ -1,0 +1,111 @@
+"""How to read a file, and how one was read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from tailwise.data.columns import find_column
+from tailwise.data.days import ORDERS
+from tailwise.errors import DataError
+from tailwise.storage import stored
+
+Kind = Literal["number", "date", "time", "boolean", "text", "empty"]
+
+
+@stored
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a file. :func:`tailwise.read_table` describes each field."""
+
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    sheet: str | int | None = None
+    header: int | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("drop", "categorical", "missing", "skip"):
+            given = getattr(self, name)
+            values = [given] if isinstance(given, str | int | float) else given
+            object.__setattr__(self, name, tuple(str(value) for value in values))
+        if self.delimiter in ("tab", r"\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if (mark := self.delimiter) is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+            raise DataError(f"--delimiter must be one plain character or 'tab', not {mark!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, *ORDERS):
+            raise DataError(f"--date-order must be day, month or year, not {self.date_order!r}.")
+        if self.header is not None and self.header < 0:
+            raise DataError(f"--header must be a row number, or 0 for none, not {self.header}.")
+
+    def after(self, earlier: "Reading | None", columns: Sequence[str]) -> "ReadOptions":
+        """Add what the user said of a model's own file, as far as it fits these ``columns``."""
+        if earlier is None:
+            return self
+
+        def fitting(entries: Iterable[str]) -> list[str]:
+            return [entry for entry in entries if find_column(entry.partition("=")[0], columns)]
+
+        before = earlier.options
+        general = [entry for entry in before.missing if "=" not in entry]
+        specific = fitting(entry for entry in before.missing if "=" in entry)
+        options = replace(self, missing=[*self.missing, *general, *specific])
+        if earlier.panel is None:  # Every row of a table is predicted.
+            return options
+        dropped = [part for entry in before.drop for part in (entry, *entry.split(","))]
+        skipped = [*self.skip, *fitting(before.skip)]
+        return replace(options, drop=[*self.drop, *fitting(dropped)], skip=skipped)
+
+
+@stored
+@dataclass(frozen=True)
+class Dialect:
+    """How a file lays out its cells. ``header`` is a row number, or 0 if there is none."""
+
+    format: Literal["text", "workbook", "parquet"]
+    header: int = 0
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+
+
+@stored
+@dataclass(frozen=True)
+class ColumnType:
+    """What a column holds. ``format`` is its decimal mark or date order, if it shows one."""
+
+    kind: Kind
+    format: str | None = None
+
+
+@stored
+@dataclass(frozen=True)
+class PanelShape:
+    """Where a file keeps its series: "long", one column per "period", or one per "series".
+
+    ``id_cols`` and ``time_cols`` are the file's columns. The other three name the long frame's.
+    """
+
+    layout: Literal["long", "period", "series"]
+    id_cols: tuple[str, ...]
+    time_cols: tuple[str, ...]
+    id_col: str | None
+    time_col: str
+    target_col: str
+
+
+@stored
+@dataclass(frozen=True)
+class Reading:
+    """How a file was read. A model keeps it, to settle what later files leave open."""
+
+    options: ReadOptions
+    dialect: Dialect
+    columns: dict[str, ColumnType] = field(default_factory=dict)
+    panel: PanelShape | None = None
