@@ -1,8 +1,9 @@
 """The frame that every loss shares: shapes, types, weights and the reduction."""
 
+import copy
 import inspect
 import math
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import torch
@@ -37,6 +38,14 @@ class Loss(nn.Module):
         """Return the constructor's arguments, as a scikit-learn estimator does."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments, so that a grid search can try them."""
+        vars(self).update(vars(type(self)(**self.get_params() | params)))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
     def extra_repr(self) -> str:
         shown = {name: item for name, item in self.get_params().items() if name != "targets"}
         return ", ".join(f"{name}={value!r}" for name, value in shown.items() if value is not None)
@@ -45,7 +54,7 @@ class Loss(nn.Module):
         return self._evaluate(input, target, weight)
 
     def _evaluate(self, prediction: Any, target: Any, weight: Any, **extras: Any) -> Any:
-        if isinstance(prediction, np.ndarray | np.generic) and not isinstance(target, Tensor):
+        if not isinstance(target, Tensor) and isinstance(prediction, np.ndarray | np.generic):
             if self._reads_the_batch():
                 raise DataError(
                     f"This {type(self).__name__} depends on the whole batch, so a pair of NumPy "

@@ -64,7 +64,7 @@ class DensityWeightedLoss(Loss):
         """Return each target's weight, which any other loss also takes as ``weight``."""
         target, _ = checks.promote(target, target)
         cell = torch.bucketize(target.detach().contiguous(), self._edges.to(target))
-        return self._weights.to(target).take(cell)
+        return self._weights.to(target)[cell]
 
     def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:
         return weighted_square(share * self.weigh(target), half_gap(prediction, target))

@@ -40,8 +40,8 @@ class StretchedMSELoss(Loss):
     >>> p, t = torch.tensor([50.0, 100, 500]), torch.tensor([52.0, 95, 350])
     >>> round(StretchedMSELoss()(p, t, torch.tensor([0, 0.5, 1])).item(), 1)
     91256.1
-    >>> StretchedMSELoss(prediction_mean=100).stretch(p)
-    tensor([ 40., 100., 580.])
+    >>> StretchedMSELoss(prediction_mean=100).stretch(p.numpy()).round()
+    array([ 40., 100., 580.], dtype=float32)
     """
 
     def __init__(
@@ -81,6 +81,14 @@ class StretchedMSELoss(Loss):
             )
         return self.prediction_mean + self.stretch_factor * (prediction - self.prediction_mean)
 
+    def weigh(self, target: Tensor, temporal_weights: Any = None, weight: Any = None) -> Tensor:
+        """Return each target's ``w``. Row weights count only towards the batch's means."""
+        target, _ = checks.promote(target, target)
+        part = shares(
+            None if weight is None else checks.row_weights("weight", weight, target), target
+        )
+        return self._weigh(target, temporal_weights, part)
+
     def _reads_the_batch(self) -> bool:
         return self.prediction_mean is None or self.target_mean is None
 
@@ -95,13 +103,13 @@ class StretchedMSELoss(Loss):
         if target.numel() == 0:
             return prediction
         part = shares(None if counts is None else share, target)
-        factor: Tensor | float = self.base_weight
-        if recency is not None:
-            recency = checks.row_weights("temporal_weights", recency, target)
-            factor = self.base_weight + self.prob_weight * recency
         push = (self.stretch_factor - 1) * self._half_deviation(prediction, part)
-        weight = share * factor * (1 + self._remoteness(target, part))
+        weight = share * self._weigh(target, recency, part)
         return weighted_square(weight, half_gap(prediction, target) + push)
+
+    def _weigh(self, target: Tensor, recency: Any, part: Tensor) -> Tensor:
+        u = 0 if recency is None else checks.row_weights("temporal_weights", recency, target)
+        return (self.base_weight + self.prob_weight * u) * (1 + self._remoteness(target, part))
 
     def _half_deviation(self, prediction: Tensor, part: Tensor) -> Tensor:
         """Return ``(p - mean(p)) / 2``."""
@@ -111,11 +119,11 @@ class StretchedMSELoss(Loss):
         half = half_gap(prediction, prediction.detach().flatten().median(0).values)
         return half - (part * half).sum()
 
-    def _remoteness(self, target: Tensor, part: Tensor) -> Tensor | float:
+    def _remoteness(self, target: Tensor, part: Tensor) -> Tensor:
         """Return ``|t - mean(t)| / mean(|t|)``."""
         if self.target_mean is not None:
             if not self.target_size:
-                return 0.0
+                return torch.zeros_like(target)
             return half_gap(target, self.target_mean).abs() / (self.target_size / 2)
         counted = torch.where(part > 0, target, 0)
         unit = divide_or_keep(counted, counted.detach().abs().max())
