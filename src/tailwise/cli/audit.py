@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from tailwise.atomic import write_folder
-from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags
+from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
 from tailwise.errors import DataError
 
 
@@ -57,9 +57,9 @@ def audit(
         A column whose values each get figures of their own.
     """
     from tailwise import evaluation
-    from tailwise.cli.rows import KnownRows
+    from tailwise.evaluation.rows import KnownRows
 
-    rows = KnownRows.of(flags.read(file), actual)
+    rows = KnownRows.of(flags.read(file), actual, progress)
     names = _quantile_columns(quantiles, rows.without().columns)
     by_level = {level: rows.numbers(name) for level, name in names.items()}
     point, rival = (None if name is None else rows.numbers(name) for name in (predicted, baseline))

@@ -57,16 +57,16 @@ def fit(
     held_out
         The share of the rows to score, up to 100,000 rows.
     """
-    from tailwise.cli.rows import KnownRows
     from tailwise.data.columns import match_columns
     from tailwise.evaluation import REPORT_FILE, evaluate
     from tailwise.evaluation.holdout import describe
     from tailwise.evaluation.report.formats import counted
+    from tailwise.evaluation.rows import KnownRows
     from tailwise.experiments.tracking import Tracker
 
     tracker = Tracker(track, out)
     with write_folder(out, inputs=[file]) as folder:
-        rows = KnownRows.of(flags.read(file), target)
+        rows = KnownRows.of(flags.read(file), target, progress)
         y, weights = rows.numbers(target), rows.sizes(weight)
         roles = {
             "exposure": rows.sizes(exposure, positive=True),

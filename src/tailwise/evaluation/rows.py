@@ -1,15 +1,15 @@
 """The rows of a file that can be learned from or scored, with faults named by the file's rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from tailwise.cli.options import progress
 from tailwise.data import Table
 from tailwise.data.columns import match_column, quoted
 from tailwise.errors import DataError
-from tailwise.evaluation import Context
+from tailwise.evaluation.context import Context
 from tailwise.evaluation.report.formats import counted, label
 
 
@@ -21,7 +21,7 @@ class KnownRows:
     target: str
 
     @classmethod
-    def of(cls, table: Table, target: str) -> "KnownRows":
+    def of(cls, table: Table, target: str, progress: Callable[[str], None]) -> "KnownRows":
         """Leave out the rows without a target, and say how many there are."""
         values = table.numbers(target).fill_nan(None)
         known, name = values.is_not_null(), values.name
@@ -87,7 +87,8 @@ class KnownRows:
         found = "is empty" if values[first] is None else f"holds {values[first]:g}"
         others = f" ({wrong.sum():,} rows in all)" if wrong.sum() > 1 else ""
         cell = "" if values[first] is None else f"{values[first]:g}"
+        skip = quoted(f"{values.name}={cell}")
         raise DataError(
             f"Column {values.name!r} must hold {wanted}, but row {self.table.lines[first]} {found}"
-            f"{others}. Correct it, or leave such rows out: --skip {quoted(f'{values.name}={cell}')}"
+            f"{others}. Correct it, or leave such rows out: --skip {skip}"
         )
