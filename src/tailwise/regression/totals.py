@@ -1,0 +1,149 @@
+"""The distribution of a portfolio's sum: its rows' own noise, and the error that they share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from tailwise.arrays import Floats, Floats32, Ints
+from tailwise.data.frames import to_series
+from tailwise.distribution import Curve, Distribution
+from tailwise.distribution.curve import TAIL_PROB
+from tailwise.errors import DataError
+from tailwise.regression.shared_error import SharedError, spreads_of
+from tailwise.regression.sums import draw_sums
+
+# Few groups get many draws each, and many groups get fewer.
+_LOG2_DRAWS = {"in all": 17, "most": 14, "fewest": 10}
+# Drift is judged from a few periods, so it follows Student's t and not a normal law.
+_DRIFT_DEGREES = 5
+# The draws' mean misses the true one by chance, by up to this share of a total's spread.
+_CHANCE_MISS = 0.05
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Totals(Distribution):
+    """A ``Distribution`` with one row for each group, in the sorted order of their labels.
+
+    Attributes
+    ----------
+    groups : ndarray
+        The labels, of shape (n,), or (n, k) for k grouping columns. A missing label comes last.
+    """
+
+    groups: np.ndarray
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """The rows to add up: their predictions, encoded features, times and cluster numbers."""
+
+    predicted: Distribution
+    x: Floats32
+    times: Floats | None = None
+    clusters: Ints | None = None
+
+
+def group_keys(frame: pl.DataFrame, by: Any) -> pl.DataFrame:
+    """Return each row's labels, from a column's name, a list of names, or the labels themselves."""
+    if by is None:
+        return pl.DataFrame({"group": pl.repeat("total", frame.height, eager=True)})
+    names = [by] if isinstance(by, str) else by
+    if isinstance(names, list | tuple) and names and all(name in frame.schema for name in names):
+        return frame.select(*map(frame.get_column, dict.fromkeys(names)))
+    if isinstance(by, str) or np.ndim(by) != 1 or len(by) != frame.height:
+        raise DataError(
+            f"by must name columns of X, or give one label for each of its {frame.height} rows, "
+            f"but it is {by!r:.80}. The columns are {', '.join(frame.columns):.400}."
+        )
+    return pl.DataFrame({"group": to_series(by)})
+
+
+def predict_total(
+    portfolio: Portfolio, keys: pl.DataFrame, shared: SharedError, rng: np.random.Generator
+) -> Totals:
+    """Return the distribution of the sum over the rows of each distinct row of ``keys``."""
+    if keys.is_empty():
+        raise DataError("A total needs at least one row, but X has none.")
+    labels, groups = _number_groups(keys)
+    rows, spreads = portfolio.predicted, spreads_of(portfolio.predicted)
+    error = np.sqrt(shared.variance(portfolio.x, spreads, groups, portfolio.clusters))
+    drift = np.sqrt(shared.drift_variance(spreads, groups, portfolio.times))
+    n_draws = _count_draws(len(labels))
+    curves = []
+    for block, members in _blocks(groups, 2 ** _LOG2_DRAWS["in all"] // n_draws):
+        part, within = rows[members], groups[members] - block.start
+        sums = draw_sums(part, spreads[members], within, n_draws, rng)
+        shocks = _draw_shocks(error[block], drift[block], n_draws, rng)
+        curves.append(Distribution.from_curve(_summarise(sums, shocks, part, within)))
+    totals = Distribution.concatenate(curves)
+    return Totals(totals.curve, totals.atoms, totals.atom_probs, labels)
+
+
+def _number_groups(keys: pl.DataFrame) -> tuple[np.ndarray, Ints]:
+    distinct = keys.unique().sort(keys.columns, nulls_last=True)
+    number = pl.int_range(distinct.height, eager=True).alias("".join(keys.columns) + " number")
+    joined = keys.join(
+        distinct.with_columns(number), keys.columns, nulls_equal=True, maintain_order="left"
+    )
+    labels = distinct.to_series().to_numpy() if keys.width == 1 else distinct.to_numpy()
+    return labels, joined[number.name].to_numpy()
+
+
+def _count_draws(n_groups: int) -> int:
+    each = _LOG2_DRAWS["in all"] - (n_groups - 1).bit_length()
+    return 2 ** min(max(each, _LOG2_DRAWS["fewest"]), _LOG2_DRAWS["most"])
+
+
+def _blocks(groups: Ints, size: int) -> Iterator[tuple[slice, Ints]]:
+    """Yield ranges of ``size`` groups, each with the indexes of its rows."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.arange(0, groups.max() + 1, size)
+    members = np.split(order, np.searchsorted(groups[order], starts[1:]))
+    return zip((slice(start, start + size) for start in starts), members, strict=True)
+
+
+def _draw_shocks(error: Floats, drift: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
+    levels = (np.arange(n_draws) + 0.5) / n_draws
+    normal = rng.permutation(special.ndtri(levels))
+    student = rng.permutation(special.stdtrit(_DRIFT_DEGREES, levels))
+    return error[:, None] * normal + drift[:, None] * student
+
+
+def _summarise(sums: Floats, shocks: Floats, rows: Distribution, groups: Ints) -> Curve:
+    """Add the shared error to the independent sums, within the bounds that the rows have."""
+    ends = np.column_stack([-rows.curve.low.bound, rows.curve.high.bound, rows.atoms])
+    lower, upper = np.bincount(groups, ends.min(axis=1)), np.bincount(groups, ends.max(axis=1))
+    mean = np.bincount(groups, rows.mean())
+    # Sums that cannot be negative are multiplied, which leaves their chance of zero as it is.
+    scales = (lower >= 0) & (mean > 0)
+    draws = sums + shocks
+    draws[scales] = sums[scales] * _as_factors(shocks[scales] / mean[scales, None])
+
+    drawn = Distribution.from_draws(draws, lower, upper)
+    margin = _CHANCE_MISS * spreads_of(drawn)
+    shift = np.clip(mean - drawn.mean(), -margin, margin)[:, None]
+    knots, centre = drawn.curve.values, drawn.mean()[:, None]
+    reach = np.divide(knots, centre, out=np.ones_like(knots), where=scales[:, None] & (centre > 0))
+    heaviest = np.zeros(len(mean))
+    np.maximum.at(heaviest, groups, rows.curve.high.xi)
+    return _with_far_tail(Curve.through(knots + shift * reach, lower, upper), mean, heaviest)
+
+
+def _as_factors(shocks: Floats) -> Floats:
+    """Turn relative errors into positive factors with mean 1 and about the same spread."""
+    variance = shocks.var(axis=1, keepdims=True)
+    shrink = np.divide(np.log1p(variance), variance, out=np.ones_like(variance), where=variance > 0)
+    factors = np.exp(shocks * np.sqrt(shrink))
+    return factors / factors.mean(axis=1, keepdims=True)
+
+
+def _with_far_tail(curve: Curve, mean: Floats, xi: Floats) -> Curve:
+    """Give the sum the tail shape of its heaviest row, and the mean that lay past the draws."""
+    tail, is_open = curve.high, np.isinf(curve.high.bound)
+    excess = tail.mean_excess() + np.maximum(mean - curve.mean(), 0) / TAIL_PROB
+    scale = np.where(is_open, excess * (1 - xi), tail.scale)
+    return replace(curve, high=replace(tail, scale=scale, xi=np.where(is_open, xi, tail.xi)))
