@@ -10,6 +10,7 @@ MAX_PARQUET_CELLS = 2_000_000_000  # In a file that is read whole.
 MAX_CATEGORIES = 2_000_000  # In one feature.
 MAX_GROUPS = 10_000  # That each get figures of their own in metrics.json.
 MAX_HORIZON = 10_000
+MAX_FORECAST_ROWS = 20_000_000  # Series times horizon.
 MAX_GRID_CELLS = 200_000_000  # Series times steps, once a panel's gaps are filled.
 MAX_DRAWS = 500_000_000  # Values returned by one call: rows times draws.
 MAX_BALANCED_BATCH = 8192  # Rows that BalancedMSELoss compares pair by pair.

@@ -10,7 +10,7 @@ import polars as pl
 from tailwise.data import numbers
 from tailwise.data.cells import ROW, TEXT
 from tailwise.data.clutter import N_BOTTOM_ROWS, SKIPPED, remove_clutter
-from tailwise.data.columns import category_key, find_column, match_column, match_columns
+from tailwise.data.columns import category_key, find_column, match_column, match_columns, quoted
 from tailwise.data.delimited import DelimitedFile
 from tailwise.data.kinds import Typist, missing_codes
 from tailwise.data.layout import Layout
@@ -51,6 +51,18 @@ class Table:
             column = typist.convert(categorical=(), codes={}).to_series()
             _raise(typist.problems)
         return column.cast(pl.Float64)
+
+    def require(self, valid: pl.Series, values: pl.Series, wanted: str) -> None:
+        """Raise a ``DataError`` naming the first row whose number in ``values`` is not valid."""
+        if (wrong := ~valid.fill_null(False)).any():
+            first = wrong.arg_true()[0]
+            cell = "" if values[first] is None else f"{values[first]:.15g}"
+            others = f" ({wrong.sum():,} rows in all)" if wrong.sum() > 1 else ""
+            raise DataError(
+                f"Column {values.name!r} must hold {wanted}, but row {self.lines[first]} "
+                f"{f'holds {cell}' if cell else 'is empty'}{others}. Correct it, or leave such "
+                f"rows out: --skip {quoted(f'{values.name}={cell}')}"
+            )
 
 
 def read_table(source: Source, **options: Any) -> pl.DataFrame:
@@ -107,23 +119,26 @@ def read_leniently(source: Source, options: ReadOptions, earlier: Reading | None
         cells = _gather(file, _kept_as_text(file.layout, options, earlier))
     options = options.after(earlier, cells.columns[1:])
     cells, skipped = _tidy(cells, file, options, at_end=True)
-    unnamed = set(file.layout.unnamed if file.layout else ())
-    cells = cells.drop(c.name for c in cells if c.name in unnamed and _is_blank(c))
-    return _type(cells, skipped, file, options, earlier)
+    return _type(_without_blank_columns(cells, file), skipped, file, options, earlier)
 
 
 def read_blocks(
-    source: Source, options: ReadOptions, earlier: Reading | None, columns: Sequence[str]
+    source: Source, options: ReadOptions, earlier: Reading | None, columns: Sequence[str] | None
 ) -> Iterator[tuple[pl.DataFrame, Table]]:
     """Read a file of any length in blocks: its cells as written, and those of ``columns`` typed."""
     with as_file(source) as path:
         file = _open(path, options, earlier, whole=False)
         seen: dict[str, ColumnType] = {}
+        is_first = True
         for cells, at_end in _with_end_marked(file.blocks()):
             cells, skipped = _tidy(cells, file, options, at_end)
+            if at_end and is_first:
+                cells = _without_blank_columns(cells, file)
+            is_first = False
             dropped = match_columns(options.drop, cells.columns[1:])
             kept = [name for name in cells.columns[1:] if name not in dropped]
-            names = [found for name in columns if (found := find_column(name, kept))]
+            found = (find_column(name, kept) for name in (kept if columns is None else columns))
+            names = list(dict.fromkeys(filter(None, found)))
             table = _type(cells, skipped, file, options.after(earlier, kept), earlier, names)
             _raise(table.problems)
             _refuse_change(seen, table)
@@ -216,6 +231,11 @@ def _without_overflow(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
                 "pass --delimiter or --header if these are wrong."
             )
     return cells.drop(beyond)
+
+
+def _without_blank_columns(cells: pl.DataFrame, file: _File) -> pl.DataFrame:
+    unnamed = set(file.layout.unnamed if file.layout else ())
+    return cells.drop(c.name for c in cells if c.name in unnamed and _is_blank(c))
 
 
 def _is_filled(column: pl.Series) -> pl.Series:

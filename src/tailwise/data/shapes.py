@@ -22,6 +22,10 @@ NO_ID = "none"
 _TARGET_NAMES = ("y", "target", "value")
 
 
+class NoTimeError(DataError):
+    """The table is no panel."""
+
+
 @dataclass(frozen=True)
 class Roles:
     """The columns that the user named. The rest are inferred."""
@@ -102,7 +106,7 @@ def _choose_keys(
     """Return the time's columns and values, and the id's columns."""
     frame, given = table.frame, _given_ids(roles, table.frame)
     if not choices:
-        raise DataError(
+        raise NoTimeError(
             f"None of the columns {listed(frame.columns)} looks like a time, and their names are "
             "not periods. Name the column of dates or step numbers with --time."
         )

@@ -14,7 +14,6 @@ from tailwise.data import numbers
 from tailwise.errors import DataError
 
 _FORMULA = r"^(?:[\t\r]|\s*[-=+@])"
-_PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
@@ -36,11 +35,16 @@ def write_blocks(
         _write_csv(blocks, sys.stdout.buffer, ",")
         return
     with write_file(path, inputs) as draft, _as_os_error():
-        if draft.suffix.lower() in _PARQUET_SUFFIXES:
+        if is_parquet(path):
             _write_parquet(blocks, draft)
             return
         with (gzip.open if suffixes[-1:] == [".gz"] else open)(draft, "wb") as handle:
             _write_csv(blocks, handle, "\t" if ".tsv" in suffixes else ",")
+
+
+def is_parquet(path: PathLike) -> bool:
+    """Say whether a file's name asks for Parquet."""
+    return Path(path).suffix.lower() in (".parquet", ".pq")
 
 
 def as_inert(text: pl.Series) -> pl.Series:
