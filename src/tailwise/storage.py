@@ -137,8 +137,11 @@ def _state(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         fields = [field.name for field in dataclasses.fields(value) if field.init]
         return {name: getattr(value, name) for name in fields}, {}
     learned = {name: item for name, item in vars(value).items() if name.endswith("_")}
-    # A progress callback belongs to the running program, and not to the model.
     arguments = value.get_params(deep=False)
+    # A user's own loss is code, which no prediction needs. Its description stays.
+    if callable(loss := arguments.get("loss")) and _name_of(type(loss)) not in _CLASSES:
+        arguments["loss"] = repr(loss)
+    # A progress callback belongs to the running program, and not to the model.
     return {name: item for name, item in arguments.items() if name != "progress"}, learned
 
 
@@ -150,6 +153,11 @@ def _decode(node: Any, arrays: _Arrays) -> Any:
             return np.array(texts, dtype=object)
         case ["array", key]:
             return arrays[key]
+        case ["object", name, arguments, learned]:
+            cls = _find_class(name)  # First, since its module registers the classes of its parts.
+            value = cls(**_decode(arguments, arrays))
+            vars(value).update(_decode(learned, arrays))
+            return value
     match [node[0], *(_decode(item, arrays) for item in node[1:])]:
         case ["bytes", array]:
             return array.tobytes()
@@ -169,10 +177,6 @@ def _decode(node: Any, arrays: _Arrays) -> Any:
             return tuple(items)
         case ["dict", *pairs]:
             return dict(pairs)
-        case ["object", name, arguments, learned]:
-            value = _find_class(name)(**arguments)
-            vars(value).update(learned)
-            return value
     raise ValueError(f"it holds an unknown kind of value, {node[0]!r}")
 
 

@@ -9,9 +9,8 @@ from tailwise.models.base import Fitted, Model, Rows, Sample, Settings
 from tailwise.models.constant import fit_constant
 from tailwise.models.machine import count_threads, torch_threads
 from tailwise.models.presets import PRESETS
+from tailwise.models.recipes import RECIPES, check_recipe
 from tailwise.models.stack import fit_stack
-
-RECIPES: dict = {}
 
 _ROWS_PER_TASK = 2048
 _ROWS_FOR_TWO_FOLDS = 300_000
@@ -36,8 +35,10 @@ def check(settings: Settings) -> None:
         raise DataError(
             f"The {model} model takes no {given[0]}: it learns the whole distribution, and "
             "best_point gives the point for any loss. To train with a loss, choose a model "
-            f"among {', '.join(RECIPES)}."
+            f"among {', '.join(name for name in RECIPES if name != 'glm')}."
         )
+    if model in RECIPES:
+        check_recipe(settings)
 
 
 def fit(sample: Sample, settings: Settings) -> Fitted:

@@ -28,6 +28,7 @@ class NetInputs:
     stds: Floats32
     flag_columns: Ints
     flag_codes: Floats32  # NaN flags a missing value.
+    flag_shares: Floats
 
     @classmethod
     def fit(cls, sample: Sample, max_flags: int = _MAX_FLAGS) -> tuple["NetInputs", Floats32]:
@@ -45,6 +46,15 @@ class NetInputs:
     @property
     def width(self) -> int:
         return len(self.sizes) + len(self.flag_columns)
+
+    @property
+    def sources(self) -> Ints:
+        """The column that each input comes from."""
+        return np.r_[np.arange(len(self.sizes)), self.flag_columns]
+
+    @property
+    def variances(self) -> Floats:
+        return np.r_[np.isfinite(self.stds), self.flag_shares * (1 - self.flag_shares)]
 
     def encode(self, x: Floats32) -> Floats32:
         """Return the inputs, of shape (n, width)."""
@@ -98,8 +108,8 @@ def _choose_sizes(x: Floats32) -> Floats32:
     return options[np.argmin(costs, axis=0), np.arange(x.shape[1])]
 
 
-def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32]:
-    """Return the columns and codes of the commonest categories and kinds of missing value."""
+def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32, Floats]:
+    """Return the columns, codes and shares of the commonest categories and kinds of missing value."""
     x = sample.rows.x
     n_missing = np.isnan(x).sum(axis=0)
     flags = [(count, column, np.nan) for column, count in enumerate(n_missing) if count < len(x)]
@@ -110,5 +120,5 @@ def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32]:
             commonest = np.argsort(-counts, kind="stable")[:_MAX_FLAGS_PER_COLUMN]
             flags += [(counts[code], column, code) for code in commonest]
     flags = sorted(flags, key=lambda flag: -flag[0])[:max_flags]
-    kept = np.array([flag[1:] for flag in flags if flag[0] >= _MIN_ROWS_FOR_A_FLAG]).reshape(-1, 2)
-    return kept[:, 0].astype(np.int64), kept[:, 1].astype(np.float32)
+    kept = np.array([flag for flag in flags if flag[0] >= _MIN_ROWS_FOR_A_FLAG]).reshape(-1, 3)
+    return kept[:, 1].astype(np.int64), kept[:, 2].astype(np.float32), kept[:, 0] / len(x)

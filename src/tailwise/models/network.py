@@ -68,3 +68,12 @@ def run(
             return weights["head"] @ hidden
         hidden = torch.baddbmm(weights[f"bias{layer}"], weights[f"weight{layer}"], hidden)
         layer += 1
+
+
+def input_norms(weights: Weights) -> Tensor:
+    """Return the sum over inputs of the length of the weights that each one feeds."""
+    total = torch.linalg.vector_norm(weights["weight0"], dim=1).sum()
+    if "waves" not in weights:
+        return total
+    waves = weights["waves"].unflatten(2, weights["phase"].shape[1:3])
+    return total + torch.linalg.vector_norm(waves, dim=(1, 3)).sum()

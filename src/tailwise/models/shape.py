@@ -13,14 +13,15 @@ from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.models import network
 from tailwise.models.base import Settings, TrainingCurve
 from tailwise.models.mixture import Mixture, first_fit
-from tailwise.models.network import Body, Weights
+from tailwise.models.network import Body
 from tailwise.models.trainer import Schedule, train
 from tailwise.storage import stored
 
 # In deviations of the errors about the anchor. No row, however odd, gets a wilder shape.
 _LOG_STD_RANGE = (-6.0, 3.0)
-_MAX_HELD_OUT_ROWS = 4000  # For each member, to judge an epoch.
+_MAX_HELD_OUT_ROWS = 3000  # For each member, to judge an epoch.
 _ROWS_PER_COMPONENT = 40
+_MIN_EPOCHS = 3
 
 
 @dataclass(frozen=True)
@@ -29,167 +30,144 @@ class Design:
 
     name: str
     body: Body
-    epochs: float
-    min_steps: int
-    max_steps: int
+    steps: float  # At 10,000 rows. They grow as the root of the row count.
     batch_size: int
     learning_rate: float
     weight_decay: float = 0.0
     anchored: bool = True  # Whether it starts from the trees' centre, or learns its own.
+    n_members: int | None = None  # None trains one for each fold.
     n_components: int = 4
     shape_freedom: float = 0.3  # How fast a row's components part from those of all rows.
+    location_freedom: float = 1.0
     sparsity: float = 0.0  # A group penalty on each input, over the root of the row count.
     orthogonal: bool = False
     emphasis: float = 0.0
-    location_freedom: float = 1.0
+    beta: float = 0.0
 
 
-class Examples(NamedTuple):
-    """What a network learns from. Each field has one entry for each row."""
+class Start(NamedTuple):
+    """What a network reads for each row, and the answer that it starts from."""
 
     x: Floats32
     anchor: Floats  # A first guess at the transformed target.
     atom_logits: Floats  # (n, atoms): a first guess at each atom's log odds against the body.
+
+    def take(self, rows: Ints) -> "Start":
+        return Start(self.x[rows], self.anchor[rows], self.atom_logits[rows])
+
+
+class Outcomes(NamedTuple):
+    """What a network learns. Each field has one entry for each row."""
+
     target: Floats
-    classes: Ints
+    classes: Ints  # 0 in the body, and j + 1 on atom j.
     weights: Floats
     folds: Ints
+
+
+class Forecast(NamedTuple):
+    """The body's transformed quantiles at ``SCORES``, and the chances (n, atoms) of the atoms."""
+
+    knots: Floats
+    atom_probs: Floats
 
 
 @stored
 @dataclass(frozen=True)
 class Shape:
-    """One network for each fold, trained on the other folds."""
+    """Several networks. Member k is trained without fold k."""
 
+    anchored: bool
     weights: dict[str, Floats32]
-    gains: Floats32
     n_components: int
     spread: float  # The deviation of the errors about the anchor, which the mixture is in units of.
     curve: TrainingCurve
 
     @classmethod
-    def fit(cls, data: Examples, n_numbers: int, design: Design, settings: Settings) -> "Shape":
-        body = data.classes == 0
-        errors = np.where(body, data.target - data.anchor, 0)
-        spread = math.sqrt(np.average(errors[body] ** 2, weights=data.weights[body])) or 1.0
+    def fit(
+        cls, start: Start, outcomes: Outcomes, n_numbers: int, design: Design, settings: Settings
+    ) -> "Shape":
+        """Train on rows whose first ``n_numbers`` inputs are numbers, and the rest flags."""
+        body = outcomes.classes == 0
+        errors = np.where(body, outcomes.target - start.anchor, 0)
+        spread = math.sqrt(np.average(errors[body] ** 2, weights=outcomes.weights[body])) or 1.0
         n_components = int(np.clip(body.sum() // _ROWS_PER_COMPONENT, 1, design.n_components))
-        start = first_fit(errors[body] / spread, data.weights[body], n_components)
-        n_atoms, n_members = data.atom_logits.shape[1], int(data.folds.max()) + 1
-        bias = torch.tensor(
-            np.concatenate([[0, 0], *start, np.zeros(n_atoms)]), dtype=torch.float32
-        )
-        gains = np.r_[
-            design.location_freedom,
-            1,
-            np.full(3 * n_components, design.shape_freedom),
-            np.ones(n_atoms),
-        ]
-        gains = gains.astype(np.float32)[:, None]
-        generator = torch.Generator().manual_seed(int(settings.rng(1).integers(2**31)))
+        shared = first_fit(errors[body] / spread, outcomes.weights[body], n_components)
+        bias = np.concatenate([[0, 0], *shared, np.zeros(start.atom_logits.shape[1])])
+        gains = np.ones((len(bias), 1), np.float32)
+        gains[0], gains[2 : 2 + 3 * n_components] = design.location_freedom, design.shape_freedom
+        n_folds = int(outcomes.folds.max()) + 1
+        n_members = min(design.n_members or n_folds, n_folds)
+        rng = settings.rng(1)
+        generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
         weights = network.initial_weights(
-            design.body, n_members, n_numbers, data.x.shape[1], len(bias), generator
+            design.body, n_members, n_numbers, start.x.shape[1], len(bias), generator
         )
-        weights["head_bias"] = bias[:, None].repeat(n_members, 1, 1)
+        weights["head_bias"] = torch.tensor(bias[:, None]).float().repeat(n_members, 1, 1)
         module = nn.ParameterDict(weights).to(settings.device)
-        curve = _train(
+        lesson = _Lesson(
+            module, gains, start, outcomes._replace(target=errors / spread), design, rng
+        )
+        hidden = [value for name, value in module.items() if name.startswith(("weight", "waves"))]
+        curve = train(
             module,
-            gains,
-            data._replace(target=errors / spread),
-            n_components,
-            design,
-            settings,
+            lesson.batch_loss,
+            lesson.held_out_loss,
+            lesson.n_rows,
+            _schedule(design, lesson.n_rows),
             generator,
+            name=design.name,
+            orthogonal=hidden if design.orthogonal else (),
+            progress=settings.progress,
         )
         arrays = {name: value.detach().cpu().numpy() for name, value in module.items()}
-        return cls(arrays, gains, n_components, spread, curve)
+        arrays["head"] *= gains
+        return cls(design.anchored, arrays, n_components, spread, curve)
+
+    @property
+    def n_members(self) -> int:
+        return len(self.weights["head"])
 
     @cached_property
     def _tensors(self) -> dict[str, Tensor]:
         # In float64, a row's answer does not depend on which rows share its batch.
-        return {
-            name: torch.tensor(value, dtype=torch.float64) for name, value in self.weights.items()
-        }
+        return {name: torch.tensor(value).double() for name, value in self.weights.items()}
 
-    def predict(
-        self, x: Floats32, anchor: Floats, atom_logits: Floats, member: int | None = None
-    ) -> tuple[Floats, Floats]:
-        """Return knots (members, n, len(SCORES)) and atoms' chances (members, n, atoms)."""
+    def predict(self, start: Start, member: int | None = None) -> Forecast:
+        """Predict with one member, or with the mean of all members' outputs."""
         weights = self._tensors
         if member is not None:
             weights = {name: value[member : member + 1] for name, value in weights.items()}
-        inputs = torch.from_numpy(x).double().T.expand(len(weights["head"]), -1, -1)
-        outputs = network.run(weights, inputs)
-        mixture, log_chances = _read(
-            torch.addcmul(weights["head_bias"], outputs, torch.tensor(self.gains)),
-            torch.from_numpy(atom_logits).T,
-            self.n_components,
-        )
-        knots = anchor[:, None] + self.spread * mixture.knots().numpy()
-        return knots, log_chances[:, 1:].exp().mT.numpy()
+        inputs = torch.from_numpy(start.x).double().T.expand(len(weights["head"]), -1, -1)
+        # Members start from the same components, so their outputs keep the same meaning.
+        outputs = (network.run(weights, inputs) + weights["head_bias"]).mean(0, keepdim=True)
+        mixture, atoms = _read(outputs, start.atom_logits.shape[1])
+        log_chances = _log_chances(atoms, torch.from_numpy(start.atom_logits).T)
+        knots = start.anchor[:, None] + self.spread * mixture.knots()[0].numpy()
+        return Forecast(knots, log_chances[0, 1:].exp().T.numpy())
 
 
-def _read(outputs: Tensor, atom_logits: Tensor, n_components: int) -> tuple[Mixture, Tensor]:
-    """Split outputs into the mixture, and the log chances of the body and of each atom."""
-    sizes = [1, 1, *[n_components] * 3, atom_logits.shape[-2]]
+def _read(outputs: Tensor, n_atoms: int) -> tuple[Mixture, Tensor]:
+    """Split outputs (members, outputs, rows) into the mixture and the atoms' part."""
+    sizes = [1, 1, *[(outputs.shape[1] - 2 - n_atoms) // 3] * 3, n_atoms]
     location, log_scale, logits, means, log_stds, atoms = outputs.split(sizes, dim=1)
     log_scale = log_scale.clamp(*_LOG_STD_RANGE)
-    mixture = Mixture(
-        logits.log_softmax(1),
-        torch.addcmul(location, log_scale.exp(), means),
-        (log_scale + log_stds).clamp(*_LOG_STD_RANGE),
-    )
-    return mixture, nn.functional.pad(atoms + atom_logits, (0, 0, 1, 0)).log_softmax(1)
+    means = torch.addcmul(location, log_scale.exp(), means)
+    log_stds = (log_scale + log_stds).clamp(*_LOG_STD_RANGE)
+    return Mixture(logits.log_softmax(1), means, log_stds), atoms
 
 
-def _train(module, gains, data, n_components, design, settings, generator) -> TrainingCurve:
-    device = settings.device
-    weights = dict(module.items())
-    x, target, row_weights, atom_logits, gain = (
-        torch.as_tensor(part, dtype=torch.float32, device=device)
-        for part in (
-            data.x,
-            data.target,
-            data.weights / data.weights.mean(),
-            data.atom_logits,
-            gains,
-        )
-    )
-    classes = torch.as_tensor(data.classes, device=device)
-    rng = settings.rng(2)
-    members = range(len(weights["head"]))
-    training = _stack([rng.permutation(np.flatnonzero(data.folds != k)) for k in members], device)
-    held = _stack([np.flatnonzero(data.folds == k)[:_MAX_HELD_OUT_ROWS] for k in members], device)
-    noise = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
+def _log_chances(atoms: Tensor, first_logits: Tensor) -> Tensor:
+    """Return the log chances of the body and of each atom."""
+    return nn.functional.pad(atoms + first_logits, (0, 0, 1, 0)).log_softmax(1)
 
-    def loss(rows: Tensor, dropout: float = 0.0) -> Tensor:
-        outputs = network.run(weights, nn.functional.embedding(rows, x).mT, dropout, noise)
-        outputs = torch.addcmul(weights["head_bias"], outputs, gain)
-        mixture, log_chances = _read(outputs, atom_logits[rows].mT, n_components)
-        fit = mixture.log_density(target[rows])
-        if atom_logits.shape[1]:
-            kinds = classes[rows]
-            fit = fit * (kinds == 0) + log_chances.gather(1, kinds[:, None])[:, 0]
-        return -(fit * row_weights[rows]).mean()
 
-    n_rows = training.shape[1]
-    strength = design.sparsity / math.sqrt(n_rows) / len(members)
-
-    def batch_loss(index: Tensor) -> Tensor:
-        value = loss(training[:, index], design.body.dropout)
-        if strength:
-            value = value + strength * torch.linalg.vector_norm(weights["weight0"], dim=1).sum()
-            if "waves" in weights:
-                waves = weights["waves"].unflatten(2, (-1, design.body.n_waves))
-                value = value + strength * (waves.square().sum(1).sum(-1) + 1e-12).sqrt().sum()
-        return value
-
+def _schedule(design: Design, n_rows: int) -> Schedule:
     batch_size = min(design.batch_size, max(n_rows // 8, 32))
     n_batches = math.ceil(n_rows / batch_size)
-    n_steps = min(
-        max(design.epochs * n_batches, design.min_steps), design.max_steps, 60 * n_batches
-    )
-    per_epoch = min(n_batches, math.ceil(n_steps / 4))
-    schedule = Schedule(
+    n_steps = design.steps * math.sqrt(n_rows / 10_000)
+    per_epoch = min(n_batches, math.ceil(n_steps / _MIN_EPOCHS))
+    return Schedule(
         batch_size,
         design.learning_rate,
         round(n_steps / per_epoch),
@@ -197,21 +175,61 @@ def _train(module, gains, data, n_components, design, settings, generator) -> Tr
         max_grad_norm=2.0,
         max_steps_per_epoch=per_epoch,
     )
-    hidden = [value for name, value in weights.items() if name.startswith(("weight", "waves"))]
-    return train(
-        module,
-        batch_loss,
-        lambda: loss(held),
-        n_rows,
-        schedule,
-        generator,
-        name=design.name,
-        orthogonal=hidden if design.orthogonal else (),
-        progress=settings.progress,
-    )
 
 
-def _stack(rows: list[Ints], device: str) -> Tensor:
+class _Lesson:
+    """The rows on the network's device, and their negative log-likelihood."""
+
+    def __init__(
+        self,
+        module: nn.ParameterDict,
+        gains: Floats32,
+        start: Start,
+        outcomes: Outcomes,
+        design: Design,
+        rng: np.random.Generator,
+    ) -> None:
+        self._weights, self._design = dict(module.items()), design
+        device, folds = module["head"].device, outcomes.folds
+        weights = outcomes.weights / outcomes.weights.mean()
+        self._x, self._logits, self._gains, self._target, self._row_weights = (
+            torch.as_tensor(part, dtype=torch.float32, device=device)
+            for part in (start.x, start.atom_logits, gains, outcomes.target, weights)
+        )
+        self._classes = torch.as_tensor(outcomes.classes, device=device)
+        members = range(len(module["head"]))
+        self._training = _stack([rng.permutation(np.flatnonzero(folds != k)) for k in members])
+        held = [rng.permutation(np.flatnonzero(folds == k))[:_MAX_HELD_OUT_ROWS] for k in members]
+        self._training, self._held = self._training.to(device), _stack(held).to(device)
+        self._noise = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
+        self.n_rows = self._training.shape[1]
+        self._strength = design.sparsity / math.sqrt(self.n_rows) / len(members)
+
+    def batch_loss(self, index: Tensor) -> Tensor:
+        loss = self._loss(self._training[:, index], self._design.body.dropout, self._design.beta)
+        if not self._strength:
+            return loss
+        return torch.add(loss, network.input_norms(self._weights), alpha=self._strength)
+
+    def held_out_loss(self) -> Tensor:
+        return self._loss(self._held, 0.0, 0.0)
+
+    def _loss(self, rows: Tensor, dropout: float, beta: float) -> Tensor:
+        x = nn.functional.embedding(rows, self._x).mT
+        outputs = network.run(self._weights, x, dropout, self._noise)
+        outputs = torch.addcmul(self._weights["head_bias"], outputs, self._gains)
+        mixture, atoms = _read(outputs, self._logits.shape[1])
+        fit = mixture.log_density(self._target[rows])
+        if beta:
+            w = (beta * outputs[:, 1].detach().clamp(*_LOG_STD_RANGE)).exp()
+            fit = fit * (w / w.mean())
+        if self._logits.shape[1]:
+            classes, log_chances = self._classes[rows], _log_chances(atoms, self._logits[rows].mT)
+            fit = torch.addcmul(log_chances.gather(1, classes[:, None])[:, 0], fit, classes == 0)
+        return -(fit * self._row_weights[rows]).mean()
+
+
+def _stack(rows: list[Ints]) -> Tensor:
     """Stack each member's row numbers, repeating some where a member has fewer."""
     length = max(map(len, rows))
-    return torch.as_tensor(np.stack([np.resize(part, length) for part in rows]), device=device)
+    return torch.from_numpy(np.stack([np.resize(part, length) for part in rows]))

@@ -1,66 +1,85 @@
 """The default model: trees guess, shape networks give distributions, and these are blended."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from tailwise.arrays import Floats, Floats32
+from tailwise.arrays import Floats, Ints
 from tailwise.distribution import SCORES, Distribution, rowwise
 from tailwise.models.base import Fitted, Rows, Sample, Settings, TrainingCurve
 from tailwise.models.blend import blend_weights
 from tailwise.models.calibration import Calibration
 from tailwise.models.centre import Centre, Guess
-from tailwise.models.inputs import NetInputs
-from tailwise.models.shape import Design, Examples, Shape
+from tailwise.models.shape import Design, Forecast, Outcomes, Shape, Start
 from tailwise.models.transform import Transform
 from tailwise.models.trees import Boosting
 from tailwise.models.units import Units
 from tailwise.storage import stored
 
-_MAX_HELD_OUT_ROWS = 20_000
+_MAX_SLOPE = 1.2
+_MIN_GUESS_STD = 0.1  # Guesses that barely differ are not stretched into a signal.
 
 
 @dataclass(frozen=True)
 class Plan:
-    boosting: Boosting | None
+    """The trees and networks to train. Without trees, the one feature is itself the guess."""
+
+    boostings: tuple[Boosting, ...]
     designs: tuple[Design, ...]
+    max_judged_rows: int = 8000  # Held-out rows that blend and calibrate.
 
 
 @stored
 @dataclass(frozen=True)
 class Reader:
-    """Turns rows, and the trees' guess at them, into what a shape network takes."""
+    """Turns rows, and the guess at them, into what a shape network starts from."""
 
     units: Units
     transform: Transform
-    inputs: NetInputs
-    line: tuple[float, float]  # From the guess to the target, both transformed.
-    guess_moments: tuple[float, float]
+    guess_mean: float
+    guess_std: float
+    level: float  # The transformed target is about level + slope * (guess - guess_mean).
+    slope: float
 
-    def read(self, rows: Rows, x: Floats32, guess: Guess, anchored: bool):
+    @classmethod
+    def fit(cls, units: Units, y: Floats, guess: Floats, weights: Floats) -> "Reader":
+        """Learn from the body's rows. Guesses that are mostly noise get a slope near zero."""
+        transform = Transform.likeliest(y, guess)
+        pair = np.stack([transform.forward(guess), transform.forward(y)])
+        mean, level = np.average(pair, axis=1, weights=weights)
+        variance, covariance = np.cov(pair, aweights=weights, ddof=0)[0]
+        slope = np.clip(covariance / variance, 0, _MAX_SLOPE) if np.ptp(pair[0]) else 0.0
+        return cls(units, transform, mean, max(variance**0.5, _MIN_GUESS_STD), level, slope)
+
+    def read(self, rows: Rows, guess: Guess, anchored: bool) -> Start:
         logits = self.units.first_logits(rows)
         if not anchored:
-            return x, np.zeros(len(x)), logits
-        size = self.transform.forward(guess.size)
+            return Start(guess.inputs, np.zeros(len(rows)), logits)
+        size = self.transform.forward(guess.size) - self.guess_mean
         logits[:, :1] -= guess.log_odds[:, None]
-        mean, std = self.guess_moments
-        x = np.column_stack([(size - mean) / std, guess.log_odds / 2, x]).astype(np.float32)
-        return x, self.line[0] + self.line[1] * size, logits
+        hints = np.column_stack([size / self.guess_std, guess.log_odds / 2])
+        x = np.hstack([hints, guess.inputs], dtype=np.float32)
+        return Start(x, self.level + self.slope * size, logits)
 
 
 @stored
 @dataclass(frozen=True)
 class Stack:
+    """Every stage of the default model, fitted."""
+
     centre: Centre | None
     reader: Reader
     shapes: list[Shape]
-    anchored: list[bool]
     shares: Floats
     calibration: Calibration
 
     @property
     def curves(self) -> list[TrainingCurve]:
         return [shape.curve for shape in self.shapes]
+
+    @property
+    def importances(self) -> Floats:
+        return self.centre.importances if self.centre else np.ones(1)
 
     def point(self, rows: Rows) -> None:
         return None
@@ -69,101 +88,67 @@ class Stack:
         blocks = rowwise.blocks(len(rows), len(SCORES))
         return Distribution.concatenate([self._predict(rows[block]) for block in blocks])
 
-    def parts(self, rows):
-        guess = self.centre.guess(rows.x) if self.centre else _own_guess(rows, self.reader.units)
-        x = self.reader.inputs.encode(rows.x if self.centre else rows.x[:, :0].astype(np.float32))
-        parts = [
-            shape.predict(*self.reader.read(rows, x, guess, anchored))
-            for shape, anchored in zip(self.shapes, self.anchored, strict=True)
-        ]
-        return [(knots.mean(axis=0), probs.mean(axis=0)) for knots, probs in parts]
-
     def _predict(self, rows: Rows) -> Distribution:
-        return self.finish(rows, *_blend(self.parts(rows), self.shares))
+        guess = self.centre.guess(rows.x) if self.centre else _own_guess(rows, self.reader.units)
+        parts = [
+            shape.predict(self.reader.read(rows, guess, shape.anchored)) for shape in self.shapes
+        ]
+        return self.finish(rows, _blend(parts, self.shares))
 
-    def finish(self, rows: Rows, knots: Floats, atom_probs: Floats) -> Distribution:
-        knots = self.reader.transform.inverse(self.calibration.apply(knots))
-        return self.reader.units.distribution(rows, knots, atom_probs)
-
-
-def _own_guess(rows: Rows, units: Units) -> Guess:
-    return Guess(units.reduce(rows, rows.x[:, 0]), np.zeros(len(rows)))
-
-
-def _blend(parts, shares):
-    knots, probs = (
-        sum(share * p for share, p in zip(shares, kind, strict=True))
-        for kind in zip(*parts, strict=True)
-    )
-    return knots, probs
+    def finish(self, rows: Rows, forecast: Forecast) -> Distribution:
+        """Calibrate a blended forecast, and take it back to the target's units."""
+        knots = self.reader.transform.inverse(self.calibration.apply(forecast.knots))
+        return self.reader.units.distribution(rows, knots, forecast.atom_probs)
 
 
 def fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
-    units = Units.of(sample)
-    classes, rows = units.support.classify(sample.y), sample.rows
+    units, rows = Units.of(sample), sample.rows
+    centre, guess = None, _own_guess(rows, units)
+    if plan.boostings:
+        centre, guess = Centre.fit(sample, units, plan.boostings, settings)
+    classes = units.support.classify(sample.y)
     body = classes == 0
-    centre, guess = (
-        Centre.fit(sample, units, plan.boosting, settings)
-        if plan.boosting
-        else (None, _own_guess(rows, units))
-    )
     y = units.reduce(rows, units.support.smear(sample.y, settings.rng(3)))
-    transform = Transform.likeliest(y[body], guess.size[body])
-    target, size = transform.forward(y), transform.forward(guess.size)
-    inputs, x = NetInputs.fit(
-        replace(sample, y=target)
-        if centre
-        else replace(sample, y=target, rows=Rows(rows.x[:, :0].astype(np.float32)), n_categories=())
-    )
-    reader = Reader(
-        units,
-        transform,
-        inputs,
-        _line(size[body], target[body], sample.weights[body]),
-        (float(size.mean()), max(float(size.std()), 0.1)),
-    )
-    scored = np.sort(settings.rng(4).permutation(len(sample))[:_MAX_HELD_OUT_ROWS])
+    reader = Reader.fit(units, y[body], guess.size[body], sample.weights[body])
+    outcomes = Outcomes(reader.transform.forward(y), classes, sample.weights, sample.folds)
+    n_members = min(design.n_members or sample.n_folds for design in plan.designs)
+    held = settings.rng(4).permutation(np.flatnonzero(sample.folds < n_members))
+    held = np.sort(held[: plan.max_judged_rows])
     shapes, parts = [], []
     for design in plan.designs:
-        read = reader.read(rows, x, guess, design.anchored)
-        weights = sample.weights * _emphasis(transform, size, design.emphasis)
-        data = Examples(*read, target, classes, weights, sample.folds)
-        n_numbers = len(inputs.sizes) + 2 * design.anchored
-        shapes.append(Shape.fit(data, n_numbers, design, settings))
-        parts.append(_held_out(shapes[-1], [part[scored] for part in read], sample.folds[scored]))
-    judged = body[scored]
-    outcomes, weights = target[scored][judged], sample.weights[scored][judged]
-    shares = blend_weights([knots[judged] for knots, _ in parts], outcomes, weights, transform)
-    knots, probs = _blend(parts, shares)
-    calibration = Calibration.fit(knots[judged], outcomes, weights)
-    model = Stack(
-        centre, reader, shapes, [design.anchored for design in plan.designs], shares, calibration
+        start = reader.read(rows, guess, design.anchored)
+        n_numbers = start.x.shape[1] - (len(centre.inputs.flag_columns) if centre else 0)
+        slope = np.cosh(np.arcsinh((guess.size - reader.transform.origin) / reader.transform.size))
+        o = outcomes._replace(weights=sample.weights * slope**design.emphasis)
+        shapes.append(Shape.fit(start, o, n_numbers, design, settings))
+        parts.append(_held_out(shapes[-1], start.take(held), sample.folds[held]))
+    judged = body[held]
+    target, weights = outcomes.target[held][judged], sample.weights[held][judged]
+    shares = blend_weights(
+        [part.knots[judged] for part in parts], target, weights, reader.transform
     )
-    global LAST
-    LAST = parts, scored, judged, outcomes, weights
-    return Fitted(model, model.finish(rows[scored], knots, probs), scored)
+    blended = _blend(parts, shares)
+    calibration = Calibration.fit(blended.knots[judged], target, weights)
+    model = Stack(centre, reader, shapes, shares, calibration)
+    return Fitted(model, model.finish(rows[held], blended), held)
 
 
-def _emphasis(transform, size, power):
-    slope = np.cosh(size * transform.std + transform.mean) ** power
-    return slope / slope.mean()
+def _own_guess(rows: Rows, units: Units) -> Guess:
+    nothing = np.empty((len(rows), 0), np.float32)
+    return Guess(units.reduce(rows, rows.x[:, 0].astype(float)), np.zeros(len(rows)), nothing)
 
 
-def _line(guess: Floats, target: Floats, weights: Floats) -> tuple[float, float]:
-    """Regress the target on the guess. Guesses that are mostly noise get a slope near zero."""
-    mean, level = np.average(guess, weights=weights), np.average(target, weights=weights)
-    spread = weights @ (guess - mean) ** 2
-    slope = np.clip(weights @ ((guess - mean) * (target - level)) / spread, 0, 1.2) if spread else 0
-    return float(level - slope * mean), float(slope)
+def _blend(parts: list[Forecast], shares: Floats) -> Forecast:
+    if len(parts) == 1:
+        return parts[0]
+    return Forecast(*(np.tensordot(shares, kind, 1) for kind in zip(*parts, strict=True)))
 
 
-def _held_out(shape: Shape, read, folds) -> tuple[Floats, Floats]:
-    knots, probs = np.empty((len(folds), len(SCORES))), np.empty(read[2].shape)
+def _held_out(shape: Shape, start: Start, folds: Ints) -> Forecast:
+    """Predict each row with the member that was not trained on it."""
+    knots, probs = np.empty((len(folds), len(SCORES))), np.empty(start.atom_logits.shape)
     for fold in np.unique(folds):
         held = np.flatnonzero(folds == fold)
         for block in rowwise.blocks(len(held), len(SCORES)):
-            rows = held[block]
-            knots[rows], probs[rows] = (
-                p[0] for p in shape.predict(*(part[rows] for part in read), member=fold)
-            )
-    return knots, probs
+            knots[held[block]], probs[held[block]] = shape.predict(start.take(held[block]), fold)
+    return Forecast(knots, probs)

@@ -124,6 +124,11 @@ class Trees:
         folds = [growth.finish() for growth in growths]
         return cls(folds, np.sum([growth.gains() for growth in growths], axis=0)), held_out
 
+    @property
+    def start(self) -> float:
+        """The prediction before any tree."""
+        return sum(fold.start for fold in self.folds) / len(self.folds)
+
     def predict(self, x: Floats32) -> Floats:
         return np.mean([fold.predict(x) for fold in self.folds], axis=0)
 
