@@ -95,7 +95,9 @@ def _quantile_columns(entries: Sequence[str], columns: Sequence[str]) -> dict[fl
         return quantile_columns(columns)
     found: dict[float, str] = {}
     for entry in entries:
-        for part in [entry] if entry.partition("=")[2] in columns else entry.split(","):
+        level, _, column = entry.partition("=")
+        is_one = column in columns and "," not in level  # A column's name may hold a comma.
+        for part in [entry] if is_one else entry.split(","):
             text, _, name = part.partition("=")
             named = quantile_columns([f"q{text.strip()}" if name else part.strip()])
             if not named or named.keys() & found.keys():

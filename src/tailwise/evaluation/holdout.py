@@ -44,6 +44,30 @@ class Labelled:
         """Return the column that an argument such as ``time_col`` names, if it names one."""
         return None if name is None else self.X[match_column(name, self.X.columns)]
 
+    def split(
+        self, estimator: "TailRegressor", held_out: float, random_state: Any
+    ) -> tuple[Ints, Ints]:
+        """Return the rows to learn from and those to score, by the estimator's own columns."""
+        from tailwise.regression import arguments, splits
+
+        if not 0 < held_out < 1:
+            raise DataError(f"held_out must lie strictly between 0 and 1, but got {held_out}.")
+        n_rows = len(self.y)
+        if n_rows > _LEAST_LEARNED_ROWS:
+            train, test = splits.hold_out(
+                n_rows,
+                min(held_out, MOST_HELD_OUT_ROWS / n_rows),
+                time=self.column(estimator.time_col),
+                groups=self.column(estimator.split_col),
+                seed=arguments.as_seed(random_state),
+            )
+            if len(train) >= _LEAST_LEARNED_ROWS:
+                return train, test
+        raise DataError(
+            f"{counted(n_rows, 'row')} cannot be split: a model needs {_LEAST_LEARNED_ROWS} to "
+            "learn from, beside those held out. Add rows, or hold out fewer."
+        )
+
 
 def evaluate(
     estimator: "TailRegressor",
@@ -81,15 +105,12 @@ def evaluate(
     from sklearn.base import clone
 
     from tailwise.regression import TailRegressor, arguments
-    from tailwise.regression.splits import hold_out
 
     if not isinstance(estimator, TailRegressor):
         raise DataError(
             f"evaluate takes a TailRegressor, not a {type(estimator).__name__}. Give any other "
             "model's predictions to audit, and a forecaster's backtest to evaluate_forecast."
         )
-    if not 0 < held_out < 1:
-        raise DataError(f"held_out must lie strictly between 0 and 1, but got {held_out}.")
     frame = to_polars(X)
     n_rows = len(frame)
     data = Labelled(
@@ -98,18 +119,7 @@ def evaluate(
     if (exposure := data.column(estimator.exposure_col)) is not None:
         arguments.as_exposure(exposure)  # After the split, a fault would be given the wrong row.
     parts = as_groups(group, n_rows)
-    train, test = hold_out(
-        n_rows,
-        min(held_out, MOST_HELD_OUT_ROWS / max(n_rows, 1)),
-        time=data.column(estimator.time_col),
-        groups=data.column(estimator.split_col),
-        seed=arguments.as_seed(estimator.random_state),
-    )
-    if len(train) < _LEAST_LEARNED_ROWS:
-        raise DataError(
-            f"Holding out {len(test):,} of {counted(n_rows, 'row')} leaves too few to learn from: "
-            f"at least {_LEAST_LEARNED_ROWS} must remain."
-        )
+    train, test = data.split(estimator, held_out, estimator.random_state)
     learned, scored = data[train], data[test]
     model = clone(estimator).fit(learned.X, learned.y, sample_weight=learned.weights)
     outcomes = outcomes_of(model, learned, scored)

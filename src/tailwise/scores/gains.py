@@ -105,7 +105,7 @@ def margin(
     if clusters is not None:
         units.append(_number(clusters, "clusters", len(weights)))
     if time is not None:
-        units.append(_time_blocks(_number(time, "time", len(weights))))
+        units.append(time_blocks(_number(time, "time", len(weights))))
     units = [unit for unit in units if unit.any()] or units or [np.arange(len(weights))]
     margins = [_one_way_margin(influence, weights, unit, level) for unit in units]
     if len(units) == 1 or np.isinf(margins).any():
@@ -138,7 +138,7 @@ def _number(labels: ArrayLike, name: str, n_rows: int) -> Ints:
         raise DataError(f"{name} must hold values of one type, with none missing.") from None
 
 
-def _time_blocks(order: Ints) -> Ints:
+def time_blocks(order: Ints) -> Ints:
     """Cut numbered times into blocks of about equally many rows, never within one time."""
     counts = np.bincount(order)
     if len(counts) <= _N_TIME_BLOCKS:

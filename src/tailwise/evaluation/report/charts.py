@@ -60,7 +60,7 @@ class Dots(Layer):
 
 @dataclass(frozen=True)
 class Bars(Layer):
-    """Bars from zero. ``behind`` draws them faintly, on a scale of their own, as sizes."""
+    """Bars from zero. ``behind`` draws them faintly along the bottom, as sizes."""
 
     kind: ClassVar[str] = "bars"
     x: ArrayLike

@@ -47,6 +47,7 @@ _STYLE: dict[Any, Any] = {
 _WIDE, _SMALL = (372, 226), (244, 176)
 _CHARACTER, _LINE = 5.6, 13
 _MANY_DOTS = 100
+_STRIP = 0.2  # The share of a chart's height that is kept for bars of sizes.
 _DASHES = (0, (4, 3))
 
 
@@ -71,6 +72,9 @@ def draw(chart: Chart) -> str:
         _draw_layer(axes, layer, color)
 
     y_labels = _set_ticks(axes.yaxis, chart.y_scale, 4 if chart.small else 5)
+    if any(isinstance(layer, Bars) and layer.behind for layer in chart.layers):
+        low, high = axes.get_ylim()
+        axes.set_ylim(high - (high - low) / (1 - _STRIP), high)
     left = 8 + _CHARACTER * max(map(len, y_labels), default=0) + _LINE * bool(chart.y_label)
     bottom = 22.0 + _LINE * bool(chart.x_label)
     if chart.x_ticks:
@@ -107,7 +111,7 @@ def _draw_layer(axes: Axes, layer: Line | Band | Dots | Bars | Rule, color: str)
             style = {"markersize": 3, "alpha": 0.4} if np.size(x) > _MANY_DOTS else {}
             axes.plot(x, y, "o", color=color, **style)
         case Bars(x, y, behind=True):
-            heights = 0.3 * np.asarray(y) / np.max(y)
+            heights = 0.8 * _STRIP * np.asarray(y) / np.max(y)
             place = axes.get_xaxis_transform()  # Heights are shares of the chart's own.
             axes.vlines(x, 0, heights, color=color, alpha=0.2, linewidth=12, transform=place)
         case Bars(x, y):

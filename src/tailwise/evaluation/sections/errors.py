@@ -15,10 +15,10 @@ from tailwise.scores.segments import weighted_quantile
 
 _MOST_DOTS = 800
 _SEGMENTS = {
-    "normal": ("By actual value", "Normal 85%"),
-    "extreme": ("", "Extreme 15%"),
-    "predicted_normal": ("By predicted value", "Normal 85%"),
-    "predicted_extreme": ("", "Extreme 15%"),
+    "normal": ("By actual value", "Normal", 0.85),
+    "extreme": ("", "Extreme", 0.15),
+    "predicted_normal": ("By predicted value", "Normal", 0.85),
+    "predicted_extreme": ("", "Extreme", 0.15),
 }
 
 
@@ -88,11 +88,14 @@ def _grouped(rows: Scored, point: Floats, context: Context) -> Chart:
 
 
 def _segment_table(metrics: Metrics) -> Table:
-    def line(names: tuple[str, str], part: Metrics) -> list[str]:
+    def line(part: Metrics, split: str, segment: str, meant: float) -> list[str]:
+        # Ties, such as zeros, and drift make a segment differ from the share that was meant.
+        share = part["n_rows"] / metrics["n_rows"]
+        segment += f" {meant if abs(share - meant) < 0.03 else share:.0%}"
         errors = percent(part["mape"]), number(part["mae"]), percent(part["bias"], signed=True)
-        return [*names, f"{part['n_rows']:,}", *errors]
+        return [split, segment, f"{part['n_rows']:,}", *errors]
 
-    lines = [line(names, metrics["segments"][key]) for key, names in _SEGMENTS.items()]
+    lines = [line(metrics["segments"][key], *names) for key, names in _SEGMENTS.items()]
     caption = (
         "The two splits differ because the rows that turned out largest include those that were "
         "large by chance, so even a perfect model is low on them: only the split by predicted "

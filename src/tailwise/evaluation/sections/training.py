@@ -10,6 +10,7 @@ from tailwise.evaluation.report.formats import label
 from tailwise.models.base import TrainingCurve
 
 _MOST_CURVES = 3
+_MOST_MARKED = 20
 
 
 def training_section(curves: Sequence[TrainingCurve]) -> Section:
@@ -25,16 +26,20 @@ def training_section(curves: Sequence[TrainingCurve]) -> Section:
 
 
 def _charts(curve: TrainingCurve) -> list[Chart]:
-    name, epochs = label(curve.name), np.arange(1, len(curve.train_loss) + 1)
-    marked = len(epochs) <= 20
-    kept = Rule(x=curve.best_epoch, name=f"Kept: epoch {curve.best_epoch}")
-    losses: list[Line | Rule] = [
-        Line(epochs, curve.train_loss, marked=marked, name="Training", color=MODEL),
-        Line(epochs, curve.held_out_loss, marked=marked, name="Held out", color=ACTUAL),
-        kept,
-    ]
-    norms = Line(epochs, curve.grad_norm, marked=marked, name="Mean over the epoch", color=MODEL)
-    return [
-        Chart(f"Loss: {name}", "Epoch", "Loss", losses, x_scale="count"),
-        Chart(f"Gradient norm: {name}", "Epoch", "Norm", [norms, kept], x_scale="count"),
-    ]
+    """Chart whichever of the three records a curve has: trees keep no gradient norms."""
+
+    def lines(*records: tuple[list[float], str, str]) -> list[Line | Rule]:
+        drawn = [
+            Line(np.arange(len(y)) + 1, y, marked=len(y) <= _MOST_MARKED, name=name, color=color)
+            for y, name, color in records
+            if len(y)
+        ]
+        return [*drawn, Rule(x=curve.best_epoch, name=f"Kept: epoch {curve.best_epoch}")]
+
+    name = label(curve.name)
+    losses = lines((curve.train_loss, "Training", MODEL), (curve.held_out_loss, "Held out", ACTUAL))
+    charts = [Chart(f"Loss: {name}", "Epoch", "Loss", losses, x_scale="count")]
+    if len(curve.grad_norm):
+        norms = lines((curve.grad_norm, "Mean over the epoch", MODEL))
+        charts.append(Chart(f"Gradient norm: {name}", "Epoch", "Norm", norms, x_scale="count"))
+    return charts
