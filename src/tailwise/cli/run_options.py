@@ -16,3 +16,9 @@ Ray = Annotated[
     str | None,
     Parameter(help="Run on Ray: 'local' for this machine, or a cluster's address."),
 ]
+Cores = Annotated[
+    int | None, Parameter(help="The cores of this machine to use. By default, all of them.")
+]
+Retry = Annotated[
+    bool, Parameter(help="Run again the stored trials that failed.", show_default=False)
+]

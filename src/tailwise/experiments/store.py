@@ -1,5 +1,6 @@
 """Finished trials on disk: one file each, named by its key."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,15 +19,22 @@ class Store:
     def get(self, key: str) -> Result | None:
         """Return the stored result. A damaged file counts as missing, so its trial runs again."""
         if key not in self._results and self._folder is not None:
-            try:
+            with suppress(FileNotFoundError, ValidationError):
                 stored = (self._folder / f"{key}.json").read_bytes()
                 self._results[key] = Result.model_validate_json(stored)
-            except (FileNotFoundError, ValidationError):
-                return None
         return self._results.get(key)
 
     def put(self, key: str, result: Result) -> None:
+        """Store a result, whole or not at all."""
         self._results[key] = result
         if self._folder is not None:
             with write_file(self._folder / f"{key}.json") as draft:
                 draft.write_text(result.model_dump_json(), encoding="utf-8")
+
+    def discard(self, key: str) -> None:
+        """Forget a result, and remove the folder if that leaves it empty."""
+        self._results.pop(key, None)
+        if self._folder is not None:
+            (self._folder / f"{key}.json").unlink(missing_ok=True)
+            with suppress(OSError):
+                self._folder.rmdir()

@@ -31,7 +31,7 @@ class Tracker:
     """
 
     def __init__(self, names: Sequence[str], folder: str | Path) -> None:
-        self.names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+        self.names = as_names(names)
         self._folder = Path(folder)
         for name in self.names:
             if name not in _WRITERS:
@@ -59,6 +59,11 @@ class Tracker:
         )
         for tracker in self.names:
             _WRITERS[tracker](run, self._folder)
+
+
+def as_names(track: Sequence[str]) -> list[str]:
+    """Return the distinct trackers in one name, or in a list of them."""
+    return list(dict.fromkeys([track] if isinstance(track, str) else track))
 
 
 def _plain(value: Any) -> bool | int | float | str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Literal
@@ -11,39 +11,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 Score = Literal["crps", "tail_score"]
-
-
-@dataclass(frozen=True)
-class Study:
-    """The data, and how it is split. Every trial of a study is scored on the same rows.
-
-    ``time_col`` and ``split_col`` shape a table's split; ``id_col`` and ``time_col`` name a
-    panel's series and times. ``targets`` lists each column that some trial predicts, so that
-    none is a feature for another.
-    """
-
-    frame: pl.DataFrame = field(repr=False)
-    targets: tuple[str, ...]
-    id_col: str | None = None
-    time_col: str | None = None
-    split_col: str | None = None
-    weight_col: str | None = None
-    n_origins: int | None = None
-    seed: int = 0
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A digest of the columns' names and types, and of every cell in order."""
-        digest = hashlib.sha256(repr(self.frame.schema).encode())
-        text = self.frame.cast({pl.Categorical: pl.String})  # Codes differ between processes.
-        digest.update(text.hash_rows().to_numpy().tobytes())
-        return digest.hexdigest()[:16]
-
-    def key(self, trial: "Trial") -> str:
-        """Return a digest of everything that decides the trial's result."""
-        split = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "frame"}
-        parts = [version("tailwise"), self.fingerprint, split, trial.settings, trial.tuning]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+Settings = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,8 +23,43 @@ class Trial:
     """
 
     name: str
-    settings: dict[str, Any]
+    settings: Settings
     tuning: bool = False
+
+
+@dataclass(frozen=True)
+class Study:
+    """The data, and how much of it is scored. A trial's own ``random_state`` moves no row.
+
+    ``targets`` lists each column that some trial predicts, so that in a table none is a feature
+    for another. ``held_out`` is a table's share of test rows, and ``n_origins`` a panel's.
+    """
+
+    frame: pl.DataFrame = field(repr=False)
+    targets: tuple[str, ...]
+    held_out: float
+    n_origins: int | None
+    seed: int
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the columns' names and types, and of every cell in order."""
+        text = self.frame.cast({pl.Categorical: pl.String})  # Codes differ between processes.
+        return digest(repr(self.frame.schema).encode(), text.hash_rows().to_numpy().tobytes())
+
+    def key(self, trial: Trial) -> str:
+        """Return a digest of everything that decides the trial's result."""
+        split = [sorted(self.targets), self.held_out, self.n_origins, self.seed]
+        parts = [_VERSION, self.fingerprint, split, trial.settings, trial.tuning]
+        return digest(json.dumps(parts, sort_keys=True).encode())
+
+
+def digest(*parts: bytes) -> str:
+    """Return 16 characters that stand for ``parts``."""
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+_VERSION = version("tailwise")
 
 
 class _Record(BaseModel):
@@ -64,37 +67,49 @@ class _Record(BaseModel):
 
 
 class Curve(_Record):
-    """A training curve, in a form that loads without torch."""
+    """A training curve, as plain data."""
 
     name: str
     train_loss: list[float]
     held_out_loss: list[float]
     grad_norm: list[float]
-    best_epoch: int
 
 
 class Units(_Record):
-    """Mean scores of groups of scored rows: all that a paired interval needs, at a bounded size."""
+    """Mean scores of pools of scored rows: all that a paired interval needs, at a bounded size.
 
-    crps: list[float]
-    tail_score: list[float]
+    Two trials can be paired if they have the same ``rows``, a digest of the scored values.
+    """
+
+    rows: str
+    scores: dict[Score, list[float]]
     weights: list[float]
     clusters: list[int] | None
     time: list[int] | None
 
 
 class Result(_Record):
-    """A finished trial. A failed one has an ``error`` and no scores."""
+    """A finished trial. A failed one has an ``error`` and no ``units``."""
 
-    settings: dict[str, Any]
+    settings: Settings
     fingerprint: str
     error: str | None = None
     seconds: float | None = None
     metrics: dict[str, Any] = {}
     curves: list[Curve] = []
+    notes: list[str] = []
     units: Units | None = None
+    tracked: list[str] = []  # The trackers that have it.
 
     @property
     def n_epochs(self) -> int | None:
-        """The epochs or boosting rounds trained, over all of the model's parts."""
+        """The epochs trained, over all of the model's networks."""
         return sum(len(curve.held_out_loss) for curve in self.curves) or None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A result, under the name that tells its trial from the others."""
+
+    name: str
+    result: Result

@@ -1,0 +1,76 @@
+"""One trial, from its settings to its scores. This is all that runs in a worker."""
+
+import time
+from typing import Any
+
+from tailwise.data.columns import match_column
+from tailwise.evaluation import Outcomes, measure
+from tailwise.evaluation.forecasts import outcomes_of_backtest
+from tailwise.evaluation.holdout import Labelled, outcomes_of
+from tailwise.evaluation.outcomes import Scored
+from tailwise.experiments.arguments import OF_A_LOSS
+from tailwise.experiments.pairing import pool
+from tailwise.experiments.trials import Curve, Result, Settings, Study, Trial
+
+_Judged = tuple[Outcomes, list[Any], list[str]]  # With the training curves and the notes.
+_IN_THE_ESTIMATOR = {"delta", "quantile"}
+
+
+def run_trial(shared: tuple[Study, int], trial: Trial) -> Result:
+    """Fit and score one trial of a study, on the given number of threads."""
+    study, n_threads = shared
+    # Importing torch is no part of a trial's time.
+    if "horizon" in trial.settings:
+        from tailwise.forecasting import TailForecaster as Estimator
+    else:
+        from tailwise.regression import TailRegressor as Estimator
+    arguments = {"random_state": study.seed, "n_jobs": n_threads} | _with_loss(trial.settings)
+    judge = _backtest if "horizon" in arguments else _hold_out
+    start = time.perf_counter()
+    outcomes, curves, notes = judge(Estimator, arguments, study, trial.tuning)
+    seconds = time.perf_counter() - start
+    rows = Scored.of(outcomes)
+    return Result(
+        settings=trial.settings,
+        fingerprint=study.fingerprint,
+        seconds=seconds,
+        metrics=measure(outcomes, rows),
+        curves=[Curve.model_validate(curve, from_attributes=True) for curve in curves],
+        notes=notes,
+        units=pool(rows),
+    )
+
+
+def _with_loss(settings: Settings) -> Settings:
+    """Move into ``loss`` those of its arguments that the estimators do not take themselves."""
+    own = {name: settings[name] for name in OF_A_LOSS - _IN_THE_ESTIMATOR if name in settings}
+    rest = {name: value for name, value in settings.items() if name not in own}
+    return rest | {"loss": {"name": settings["loss"], **own}} if own else rest
+
+
+def _hold_out(estimator: Any, arguments: Settings, study: Study, tuning: bool) -> _Judged:
+    from tailwise.regression.arguments import as_exposure, as_target, as_weights
+
+    frame, y = study.frame, study.frame[arguments.pop("target")]
+    name = arguments.pop("weight_col", None)
+    weights = None if name is None else frame[match_column(name, frame.columns)]
+    left_out = {*study.targets, y.name if weights is None else weights.name}
+    X = frame.select(column for column in frame if column.name not in left_out)
+    # Faults are looked for before the split, so that an error counts rows as the user does.
+    data = Labelled(X, as_target(y, len(y)), as_weights(weights, len(y)))
+    model = estimator(**arguments)
+    if (exposure := data.column(model.exposure_col)) is not None:
+        as_exposure(exposure)
+    train, test = data.split(model, study.held_out, study.seed)
+    if tuning:
+        data = data[train]
+        train, test = data.split(model, study.held_out, study.seed)
+    learned = data[train]
+    model.fit(learned.X, learned.y, sample_weight=learned.weights)
+    return outcomes_of(model, learned, data[test]), model.curves_, model.notes_
+
+
+def _backtest(estimator: Any, arguments: Settings, study: Study, tuning: bool) -> _Judged:
+    forecaster = estimator(target_col=arguments.pop("target"), **arguments)
+    backtest = forecaster.backtest(study.frame, n_origins=study.n_origins)
+    return outcomes_of_backtest(backtest), backtest.curves, backtest.notes

@@ -1,0 +1,52 @@
+"""Paired intervals between trials, from scores that are pooled to a bounded size."""
+
+from typing import get_args
+
+import numpy as np
+
+from tailwise import scores
+from tailwise.evaluation.outcomes import Scored
+from tailwise.experiments.trials import Score, Units, digest
+from tailwise.scores.gains import time_blocks
+
+# Pools of independent rows are independent too, and Student's t on this many is all but normal.
+_MOST_POOLS = 500
+
+
+def pool(rows: Scored) -> Units:
+    """Pool the rows, never across blocks of time, and never dividing a cluster within one."""
+    n_rows = len(rows)
+    members = np.arange(n_rows) if rows.clusters is None else _numbered(rows.clusters)
+    blocks = np.zeros(n_rows, int) if rows.time is None else time_blocks(_numbered(rows.time))
+    cells, cell = np.unique(blocks * _MOST_POOLS + members % _MOST_POOLS, return_inverse=True)
+    weights = np.bincount(cell, rows.weights)
+    totals = {name: np.bincount(cell, rows.weights * rows.losses[name]) for name in get_args(Score)}
+    return Units(
+        rows=digest(rows.y.tobytes(), rows.weights.tobytes(), cell.tobytes()),
+        scores={
+            name: (sums / np.where(weights, weights, 1)).tolist() for name, sums in totals.items()
+        },
+        weights=weights.tolist(),
+        clusters=None if rows.clusters is None else (cells % _MOST_POOLS).tolist(),
+        time=None if rows.time is None else (cells // _MOST_POOLS).tolist(),
+    )
+
+
+def gain_over_best(units: Units, best: Units, score: Score, n_trials: int) -> scores.Gain:
+    """Return a trial's gain over the best of ``n_trials``, which is 0 or less.
+
+    The best was picked for its score on these rows, so a plain 95% interval would find too many
+    differences. Any of the others might have been picked, and they share the 5% (Bonferroni).
+    """
+    return scores.gain(
+        units.scores[score],
+        best.scores[score],
+        units.weights,
+        clusters=units.clusters,
+        time=units.time,
+        level=1 - 0.05 / max(n_trials - 1, 1),
+    )
+
+
+def _numbered(labels: np.ndarray) -> np.ndarray:
+    return np.unique(labels, return_inverse=True)[1]
