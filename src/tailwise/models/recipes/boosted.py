@@ -1,0 +1,140 @@
+"""XGBoost under any loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import xgboost as xgb
+from torch import Tensor
+
+from tailwise.arrays import Bools, Floats, Floats32
+from tailwise.errors import DataError
+from tailwise.models.base import TrainingCurve
+from tailwise.models.recipes.choice import OWN
+from tailwise.models.recipes.own_loss import call_own_loss
+from tailwise.models.recipes.task import Learned, Task, minimise
+from tailwise.models.trees import SQUARED, Boosting, Objective, Trees
+from tailwise.scores.segments import weighted_quantile
+from tailwise.storage import stored
+
+_BOOSTING = {"default": Boosting(), "best": Boosting(rate=0.04, max_rounds=1500, patience=4)}
+_QUICK = Boosting(rate=0.3, max_rounds=48, patience=1, tolerance=0.003)
+_LEAST_CURVATURE = 0.01  # Of the mean, where a loss is flat or concave.
+_MAX_ROWS_FOR_THE_START = 2000
+_LEAST_REACH = 1e-3  # In standard units.
+
+
+@stored
+@dataclass(frozen=True)
+class Boosted:
+    trees: Trees
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return []
+
+    def predict(self, x: Floats32) -> Floats:
+        return self.trees.predict(x)
+
+
+def learn_xgboost(task: Task) -> Learned:
+    trees, held_out = grow(task)
+    return Learned(Boosted(trees), np.arange(len(held_out)), held_out)
+
+
+def first_guess(task: Task) -> tuple[Trees, Floats]:
+    """Grow a hybrid's trees. Some losses are left to the network, and the trees learn the mean."""
+    return grow(task.squared() if task.choice.name in ("balanced_mse", OWN) else task)
+
+
+def boosting_for(task: Task) -> Boosting:
+    return _QUICK if task.quick else _BOOSTING[task.settings.preset]
+
+
+def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
+    """Return trees that minimise the task's loss, and each row's out-of-fold point."""
+    boosting, level = boosting_for(task), task.choice.level
+    if task.choice.is_squared:
+        objective = SQUARED
+    elif task.choice.name in ("mae", "quantile"):
+        # XGBoost sets each leaf to a quantile of its errors, where these have no curvature to go by.
+        loss = task.built_in_loss()
+        objective = Objective(
+            "reg:quantileerror", loss, lambda y, w: float(weighted_quantile(y, level, w))
+        )
+        boosting = replace(boosting, parameters={"quantile_alpha": level})
+    else:
+        objective = _own_objective(task) if task.choice.name == OWN else _robust_objective(task)
+    return Trees.fit(task.sample, boosting, task.settings, objective, learn_from)
+
+
+def _robust_objective(task: Task) -> Objective:
+    """Huber or log-cosh, by iteratively reweighted least squares."""
+    loss, delta = task.built_in_loss(), task.delta
+
+    def derivatives(points: Floats, y: Floats) -> tuple[Floats, Floats]:
+        errors = points - y
+        sizes = np.maximum(np.abs(errors) / delta, np.finfo(float).eps)
+        weights = (np.minimum(sizes, 1) if task.choice.name == "huber" else np.tanh(sizes)) / sizes
+        return weights * errors, weights
+
+    return _objective(loss, derivatives)
+
+
+def _own_objective(task: Task) -> Objective:
+    """A user's loss, with its curvature taken across the gap from the prediction to the target."""
+    origin, size = (part.item() for part in task.scaling.frame(task.sample.rows[:1]))
+    floor = task.floor
+
+    def mean_loss(points: Tensor, y: Floats) -> Tensor:
+        # XGBoost rounds the targets to float32, which must not make a zero negative.
+        target = torch.tensor(np.maximum(origin + size * y, task.scaling.lowest))
+        return call_own_loss(task.choice.own, origin + size * points, target, None, floor)
+
+    def losses(points: Floats, y: Floats) -> Floats:
+        # Trees stop by their relative gain, so a perfect prediction must cost nothing.
+        excess = mean_loss(torch.tensor(points), y) - mean_loss(torch.tensor(y), y)
+        return np.full(len(y), excess.item())
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def slopes(points: Floats, y: Floats) -> Floats:
+        at = torch.tensor(points, requires_grad=True)
+        found = torch.autograd.grad(mean_loss(at, y), at)[0]
+        if not found.isfinite().all():
+            raise DataError(
+                "The gradient of the loss was not finite. "
+                "Check that the loss is defined for every target, or choose another loss."
+            )
+        return found.numpy()
+
+    def derivatives(points: Floats, y: Floats) -> tuple[Floats, Floats]:
+        reach = max(np.median(np.abs(points - y)) / 4, _LEAST_REACH)
+        low, high = np.minimum(points, y) - reach, np.maximum(points, y) + reach
+        return slopes(points, y), (slopes(high, y) - slopes(low, y)) / (high - low)
+
+    return _objective(losses, derivatives)
+
+
+def _objective(
+    losses: Callable[[Floats, Floats], Floats],
+    derivatives: Callable[[Floats, Floats], tuple[Floats, Floats]],
+) -> Objective:
+    """``derivatives`` gives slopes and average curvatures, of (points, targets).
+
+    The curvature at the point itself is 0 far from the target, and would leave steps unbounded.
+    """
+
+    def for_xgboost(margin: Floats32, data: xgb.DMatrix) -> tuple[Floats, Floats]:
+        slope, curvature = derivatives(margin.astype(float), data.get_label().astype(float))
+        unit = np.abs(curvature).mean() or 1.0  # So that a leaf's least weight is in rows.
+        weights = data.get_weight() if len(data.get_weight()) else 1.0
+        return weights * slope / unit, weights * np.maximum(curvature / unit, _LEAST_CURVATURE)
+
+    def start(y: Floats, weights: Floats) -> float:
+        some = slice(None, None, -(-len(y) // _MAX_ROWS_FOR_THE_START))
+        y, weights = y[some], weights[some]
+        return minimise(lambda at: losses(np.full(len(y), at), y) @ weights, (y.min(), y.max()))
+
+    return Objective(for_xgboost, losses, start)

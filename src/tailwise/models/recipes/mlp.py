@@ -1,0 +1,98 @@
+"""The network of the tutorials, alone and on top of boosted trees."""
+
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch import nn
+
+from tailwise.arrays import Floats, Floats32
+from tailwise.models.base import TrainingCurve
+from tailwise.models.inputs import NetInputs
+from tailwise.models.recipes.boosted import first_guess
+from tailwise.models.recipes.networks import Dropout, Networks
+from tailwise.models.recipes.task import Learned, Task
+from tailwise.models.trainer import Schedule
+from tailwise.models.trees import Trees
+from tailwise.storage import stored
+
+_DROPOUT = 0.2
+T = dict(
+    rate=3e-3, steps=40, patience=5, decay=0.5, epochs=100, clip=1e9, lo=32, hi=512, anneal=False
+)
+
+
+@stored
+@dataclass(frozen=True)
+class MLP:
+    """Linear, ReLU, dropout, linear, ReLU and one output."""
+
+    n_inputs: int
+    widths: tuple[int, int] = (128, 64)
+    batch_size: int | None = None  # None follows the number of rows.
+    name: str = "MLP"
+
+    def build(self) -> nn.Module:
+        first, second = self.widths
+        body = nn.Sequential(
+            *(nn.Linear(self.n_inputs, first), nn.ReLU(inplace=True), Dropout(_DROPOUT)),
+            *(nn.Linear(first, second), nn.ReLU(inplace=True)),
+        )
+        return nn.Sequential(OrderedDict(body=body, head=nn.Linear(second, 1)))
+
+    def schedule(self, n_cases: int) -> Schedule:
+        batch_size = self.batch_size or int(np.clip(n_cases // T["steps"], T["lo"], T["hi"]))
+        return Schedule(
+            batch_size,
+            T["rate"],
+            T["epochs"],
+            T["patience"],
+            anneal=T["anneal"],
+            plateau_decay=T["decay"],
+            max_grad_norm=T["clip"],
+            max_steps_per_epoch=400,
+        )
+
+
+@stored
+@dataclass(frozen=True)
+class TableNetwork:
+    """An MLP on a table's rows. With trees, it reads their point and learns what to add to it."""
+
+    inputs: NetInputs
+    trees: Trees | None
+    networks: Networks
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return self.networks.curves
+
+    def predict(self, x: Floats32) -> Floats:
+        guess = self.trees.predict(x) if self.trees else None
+        added = self.networks.predict(with_guess(self.inputs.encode(x), guess))
+        return added if guess is None else guess + added
+
+
+def learn_mlp(task: Task, trees: Trees | None = None, guess: Floats | None = None) -> Learned:
+    """``guess`` is the out-of-fold point of ``trees``."""
+    inputs, x = table_inputs(task)
+    x, n_rows = with_guess(x, guess), len(x)
+    base = np.zeros(n_rows) if guess is None else guess
+    networks, *held = Networks.fit(MLP(x.shape[1]), [x], np.arange(n_rows)[:, None], base, task)
+    return Learned(TableNetwork(inputs, trees, networks), *held)
+
+
+def learn_hybrid(task: Task) -> Learned:
+    return learn_mlp(task, *first_guess(task))
+
+
+def table_inputs(task: Task) -> tuple[NetInputs, Floats32]:
+    """Value categories by a tamed target, so that one huge outcome does not set its category's."""
+    return NetInputs.fit(replace(task.sample, y=np.arcsinh(task.sample.y)))
+
+
+def with_guess(x: Floats32, guess: Floats | None) -> Floats32:
+    """Add the trees' standard point, if there is one, as the last feature."""
+    if guess is None:
+        return x
+    return np.concatenate([x, np.arcsinh(guess)[..., None]], axis=-1, dtype=np.float32)
