@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from tailwise import DataError, check, cli
+from tailwise import check, cli
 
 FIGURES = {
     "coverage_90": 0.9,

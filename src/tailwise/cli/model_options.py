@@ -24,6 +24,8 @@ class ModelFlags:
         Where Huber or log-cosh turns linear, in the target's units. By default, learned.
     quantile
         The level that the quantile loss aims at.
+    loss_arg
+        Any other argument of the loss, as in --loss-arg.prob_weight 3.
     random_state
         The seed.
     n_jobs
@@ -37,13 +39,17 @@ class ModelFlags:
     loss: str | None = None
     delta: float | None = None
     quantile: float | None = None
+    loss_arg: dict[str, float] | None = None
     random_state: Annotated[int, Parameter(alias="--seed")] = 0
     n_jobs: int | None = None
     device: str | None = None
 
     def arguments(self) -> dict[str, object]:
         """Return the flags that were given, which leaves the rest at the estimator's defaults."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if own := given.pop("loss_arg", None):
+            given["loss"] = {"name": self.loss, **own}
+        return given
 
 
 DEFAULT_MODEL = ModelFlags()

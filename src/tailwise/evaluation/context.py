@@ -19,6 +19,8 @@ class Context:
     ----------
     target, subtitle
         The name of the target, and a few words on the kind of run.
+    unit
+        What the scored values are measured in, where they are divided by a scale.
     baseline, noun
         How sentences name the baseline, and one scored row.
     method
@@ -38,6 +40,7 @@ class Context:
 
     target: str = "value"
     subtitle: str = ""
+    unit: str = ""
     baseline: str = "the constant baseline"
     noun: str = "held-out row"
     method: str = ""
@@ -50,6 +53,11 @@ class Context:
     notes: Sequence[str] = ()
     point_is_mean: bool = True
     extra_sections: Callable[[Metrics], Iterable[Section]] = lambda metrics: ()
+
+    @property
+    def measure(self) -> str:
+        """The name of an axis of scored values."""
+        return f"{self.target}, {self.unit}" if self.unit else self.target
 
 
 def name_of(column: object) -> str:

@@ -78,6 +78,7 @@ def evaluate_forecast(
         context,
         baseline=f"the best baseline ({backtests.baseline_name(backtest.best_baseline)})",
         method=_method(backtest),
+        unit="times the series' mean",
         row_names=rows.select(named).rename(str.capitalize),
         curves=backtest.curves,
         notes=list(dict.fromkeys([*notes, *backtest.notes])),
@@ -125,9 +126,12 @@ class _Untested(Evaluation):
 
 def _method(backtest: "Backtest") -> str:
     n_series, n_origins = backtest.rows["series"].n_unique(), len(np.unique(backtest.origins))
-    return (
+    method = (
         f"A model was fitted on earlier history alone. It then forecast {n_series:,} series from "
         f"{counted(n_origins, 'starting point')}, and each step was scored against what followed. "
-        "Errors are measured in units of each series' own scale, so that large series do not drown "
+        "Scores are in units of each series' own mean size, so that large series do not drown "
         "small ones."
+    )
+    return method + " One starting point cannot show how the gain varies over time." * (
+        n_origins < 2
     )

@@ -1,5 +1,6 @@
 """Score a regressor on rows that it never saw, beside the constant baseline."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -170,7 +171,7 @@ def describe(model: "TailRegressor", context: Context) -> Context:
         curves=model.curves_,
         warnings=leaks,
         notes=[note for note in model.notes_ if note not in leaks],
-        point_is_mean=model.loss not in ("mae", "quantile"),
+        point_is_mean=not re.search("mae|quantile", str(model.loss), re.IGNORECASE),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tailwise.data import Table
-from tailwise.data.columns import match_column, quoted
+from tailwise.data.columns import match_column
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.report.formats import counted, label
@@ -45,13 +45,13 @@ class KnownRows:
     def complete(self, name: str | None) -> pl.Series | None:
         """Return a column that must have a value in every row."""
         if (values := self.column(name)) is not None:
-            self._refuse(values, values.is_null(), "a value in every row")
+            self.table.require(values.is_not_null(), values, "a value in every row")
         return values
 
     def numbers(self, name: str) -> pl.Series:
         """Return a column that must have a finite number in every row."""
         values = self.table.numbers(name)
-        self._refuse(values, ~values.is_finite().fill_null(False), "a finite number in every row")
+        self.table.require(values.is_finite(), values, "a finite number in every row")
         return values
 
     def sizes(self, name: str | None, *, positive: bool = False) -> pl.Series | None:
@@ -59,8 +59,9 @@ class KnownRows:
         if name is None:
             return None
         values = self.numbers(name)
-        self._refuse(values, values < 0, "numbers that are not negative")
-        self._refuse(values, (values == 0) & positive, "numbers above zero")
+        self.table.require(values >= 0, values, "numbers that are not negative")
+        if positive:
+            self.table.require(values > 0, values, "numbers above zero")
         return values
 
     def without(self, *columns: pl.Series | None) -> pl.DataFrame:
@@ -78,17 +79,4 @@ class KnownRows:
             subtitle=f"{context.subtitle}, from {source}",
             row_names=lines.alias("Row in file").to_frame(),
             notes=[*self.table.notes, *context.notes],
-        )
-
-    def _refuse(self, values: pl.Series, wrong: pl.Series, wanted: str) -> None:
-        if not wrong.any():
-            return
-        first = wrong.arg_true()[0]
-        found = "is empty" if values[first] is None else f"holds {values[first]:g}"
-        others = f" ({wrong.sum():,} rows in all)" if wrong.sum() > 1 else ""
-        cell = "" if values[first] is None else f"{values[first]:g}"
-        skip = quoted(f"{values.name}={cell}")
-        raise DataError(
-            f"Column {values.name!r} must hold {wanted}, but row {self.table.lines[first]} {found}"
-            f"{others}. Correct it, or leave such rows out: --skip {skip}"
         )

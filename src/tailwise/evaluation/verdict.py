@@ -18,6 +18,7 @@ TONES: Mapping[Judgement, Tone] = {
     "fine": "good",
     "unclear": "neutral",
 }
+_TOTAL_TOLERANCE = 0.02
 _TOO_LITTLE = "Too little data to judge."
 
 
@@ -78,8 +79,8 @@ def judge_exceedances(metrics: Metrics, level: float) -> Judgement:
 
 
 def judge_total(metrics: Metrics) -> Judgement:
-    """Judge the total of the predictions. It may be off by 2%."""
-    return estimate_of(metrics, "bias").judge(0, tolerance=0.02, widest=0.3)
+    """Judge the total of the predictions."""
+    return estimate_of(metrics, "bias").judge(0, tolerance=_TOTAL_TOLERANCE, widest=0.3)
 
 
 def slope_finding(metrics: Metrics) -> Finding:
@@ -91,7 +92,7 @@ def slope_finding(metrics: Metrics) -> Finding:
     text = {
         "high": f"The predictions are too close to the mean: {found}, and should be 1.",
         "low": f"The predictions are too spread out: {found}, and should be 1.",
-        "fine": f"No undue pull to the mean: {found}.",
+        "fine": f"No clear pull to the mean: {found}.",
         "unclear": f"{found.capitalize()}, and should be 1. {_TOO_LITTLE}",
     }
     return Finding("Slope", f"{slope:z,.2f}", text[judgement], TONES[judgement])
@@ -180,7 +181,10 @@ def _total(metrics: Metrics) -> Finding | None:
         return None
     side = "more" if bias > 0 else "less"
     ending = f". {_TOO_LITTLE}" if judgement == "unclear" else "."
-    if judgement == "fine" and abs(bias) > 0.02:
-        ending = ", which could be chance."
+    if judgement == "fine" and abs(bias) > _TOTAL_TOLERANCE:
+        if metrics["bias_low"] <= 0 <= metrics["bias_high"]:
+            ending = ", which could be chance."
+        else:
+            judgement, ending = "unclear", ", though part of that may be chance."
     text = f"The predictions add up to {percent(abs(bias))} {side} than the actual total{ending}"
     return Finding("Total", percent(bias, signed=True), text, TONES[judgement])

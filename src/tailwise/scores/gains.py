@@ -13,6 +13,8 @@ from tailwise.scores.inputs import as_column, as_weights
 # Few, long blocks are nearly independent however slowly the errors drift. Student's t pays for
 # their being few.
 _N_TIME_BLOCKS = 6
+# Whole numbers that span at most this many times their count are faster counted than sorted.
+_DENSE = 20
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,9 @@ def _number(labels: ArrayLike, name: str, n_rows: int) -> Ints:
     values: NDArray = np.asarray(labels)
     if values.shape != (n_rows,):
         raise DataError(f"{name} must hold one value for each of the {n_rows:,} rows.")
+    if values.dtype == np.int64 and int(values.max()) - int(values.min()) < _DENSE * n_rows:
+        places = values - values.min()
+        return (np.bincount(places) > 0).cumsum()[places] - 1
     try:
         return np.unique(values, return_inverse=True)[1]
     except TypeError:

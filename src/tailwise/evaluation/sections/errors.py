@@ -25,7 +25,7 @@ _SEGMENTS = {
 def errors_section(rows: Scored, point: Floats, metrics: Metrics, context: Context) -> Section:
     """Show predicted against actual, row by row, in groups and by segment."""
     charts = [_scatter(rows, point, context), _grouped(rows, point, context)]
-    return Section("Where does it err?", [*charts, _segment_table(metrics)], "Errors")
+    return Section("Where does it err?", [*charts, _segment_table(metrics, context)], "Errors")
 
 
 def slope_section(rows: Scored, point: Floats, metrics: Metrics, context: Context) -> Section:
@@ -65,7 +65,7 @@ def _scatter(rows: Scored, point: Floats, context: Context) -> Chart:
         x_scale = "log"
     caption += " Those above the line turned out larger than predicted."
     title = "Predicted against actual"
-    return Chart(title, "Predicted", f"Actual {context.target}", layers, caption, x_scale, y_scale)
+    return Chart(title, "Predicted", f"Actual {context.measure}", layers, caption, x_scale, y_scale)
 
 
 def _grouped(rows: Scored, point: Floats, context: Context) -> Chart:
@@ -84,10 +84,10 @@ def _grouped(rows: Scored, point: Floats, context: Context) -> Chart:
     ]
     caption = "The dots should follow the line. The bands show how far single rows stray from it."
     x_label = "Rows, from the lowest prediction to the highest"
-    return Chart("Grouped by prediction", x_label, context.target, layers, caption, "percent")
+    return Chart("Grouped by prediction", x_label, context.measure, layers, caption, "percent")
 
 
-def _segment_table(metrics: Metrics) -> Table:
+def _segment_table(metrics: Metrics, context: Context) -> Table:
     def line(part: Metrics, split: str, segment: str, meant: float) -> list[str]:
         # Ties, such as zeros, and drift make a segment differ from the share that was meant.
         share = part["n_rows"] / metrics["n_rows"]
@@ -96,10 +96,11 @@ def _segment_table(metrics: Metrics) -> Table:
         return [split, segment, f"{part['n_rows']:,}", *errors]
 
     lines = [line(metrics["segments"][key], *names) for key, names in _SEGMENTS.items()]
+    threshold = f"{number(metrics['extreme_threshold'])} {context.unit}".strip()
     caption = (
         "The two splits differ because the rows that turned out largest include those that were "
         "large by chance, so even a perfect model is low on them: only the split by predicted "
-        f"value can show a fault. Actual values above {number(metrics['extreme_threshold'])} are "
+        f"value can show a fault. Actual values above {threshold} are "
         "extreme. MAPE leaves out zeros."
     )
     header = ["Split", "Segment", "Rows", "MAPE", "MAE", "Bias"]

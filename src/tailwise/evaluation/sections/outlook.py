@@ -25,7 +25,7 @@ _BANDS = {0.98: 0.11, 0.9: 0.17, 0.5: 0.27}
 
 def series_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> Section:
     """Show the series most likely to pass ``cap`` or, without one, those of each size."""
-    n_series = len(forecast.distribution) // forecast.n_steps
+    n_series = forecast.n_series
     if cap is None:
         places = np.unique(np.linspace(0, n_series - 1, _MOST_FANS).round().astype(int))
         fans = _fans(forecast, _by_size(forecast)[places], target)
