@@ -1,0 +1,223 @@
+"""Forecasts from rolling origins, scored beside the baselines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tailwise import limits, scores
+from tailwise.arrays import Floats, Ints
+from tailwise.distribution import Distribution
+from tailwise.errors import DataError
+from tailwise.forecasting.examples import TooShortError
+from tailwise.forecasting.panel import Panel
+from tailwise.forecasting.panel_model import PanelModel
+from tailwise.models.base import TrainingCurve
+from tailwise.scores import Gain
+
+MODEL = "model"
+_SCORES = ("crps", "tail_score", "mae")
+_HELD_SHARE = 0.25
+_ENOUGH_WINDOWS, _ORIGINS = 2000, (3, 30)
+_MAX_ROWS = 240_000  # Past this, a sample of the series is scored.
+_MIN_TRAINING_STEPS = 2
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Backtest:
+    """Forecasts of values that the model had not seen. It prints as its summary.
+
+    Attributes
+    ----------
+    rows : polars.DataFrame
+        ``series``, ``origin``, ``time``, ``step``, ``actual`` and ``scale``. Scores are in units
+        of ``scale``: the series' mean absolute value before the first origin.
+    distribution, point
+        The forecast of each row: its distribution, and its mean or a recipe's own prediction.
+    baselines : dict of str to Distribution
+        What each simple forecast said for the same rows.
+    clusters, origins
+        The number of each row's series, and of its origin.
+    """
+
+    rows: pl.DataFrame
+    distribution: Distribution
+    point: Floats
+    baselines: dict[str, Distribution]
+    clusters: Ints
+    origins: Ints
+    curves: list[TrainingCurve]
+    notes: list[str]
+
+    @cached_property
+    def best_baseline(self) -> str:
+        """The name of the baseline with the lowest CRPS."""
+        return min(self.baselines, key=lambda name: self._losses[name]["crps"].mean())
+
+    def scores(self, by: str | None = None) -> pl.DataFrame:
+        """Return each model's mean scores: overall, or by "step", "series" or "origin"."""
+        if by not in (None, "step", "series", "origin"):
+            raise DataError(f"by must be 'step', 'series' or 'origin', not {by!r}.")
+        keys = [] if by is None else [self.rows[by]]
+        tables = [
+            pl.DataFrame(losses)
+            .with_columns(*keys, model=pl.lit(name))
+            .group_by(*(key.name for key in keys), "model", maintain_order=True)
+            .mean()
+            for name, losses in self._losses.items()
+        ]
+        return pl.concat(tables).sort(by, maintain_order=True) if by else pl.concat(tables)
+
+    def gain(self, score: str = "crps", baseline: str | None = None) -> Gain:
+        """Return the share of a baseline's score that the model removes, with a 95% interval."""
+        baseline = baseline or self.best_baseline
+        for value, known in ((score, _SCORES), (baseline, self.baselines)):
+            if value not in known:
+                raise DataError(f"Choose one of {', '.join(known)}, not {value!r}.")
+        pair = (self._losses[name][score] for name in (MODEL, baseline))
+        return scores.gain(*pair, clusters=self.clusters, time=self.origins)
+
+    def summary(self) -> str:
+        """Say in plain words whether the model beats the best baseline, and list the scores."""
+        gain, name = self.gain(), self.best_baseline
+        if gain.is_better:
+            verdict = f"The model beats the best simple forecast, {name}."
+        elif gain.is_worse:
+            verdict = f"The model is worse than a simple forecast. Use model={name!r}."
+        else:
+            verdict = f"The model shows no clear gain over a simple forecast, {name}."
+        interval = f"95% interval {gain.low:.1%} to {gain.high:.1%}"
+        if np.isinf(gain.low):
+            interval = "too few series and origins for an interval"
+        n_series, n_origins = (len(np.unique(part)) for part in (self.clusters, self.origins))
+        table = [f"{'':15}{'CRPS':>10}{'tail score':>12}{'MAE':>10}{'90% band':>10}"] + [
+            f"{model:15}{crps:10.4g}{tail:12.4g}{mae:10.4g}{covered:10.1%}"
+            for model, crps, tail, mae, covered in self.scores().rows()
+        ]
+        detail = (
+            f"Gain in CRPS: {gain.estimate:.1%} ({interval}), over {len(self.rows):,} values "
+            f"from {n_series:,} series and {n_origins} origin{'s' * (n_origins > 1)}."
+        )
+        return "\n".join([verdict, detail, "", *table, *self.notes])
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @cached_property
+    def _losses(self) -> dict[str, dict[str, Floats]]:
+        y, scale = self.rows["actual"].to_numpy(), self.rows["scale"].to_numpy()
+        losses = {}
+        for name, predicted in {MODEL: self.distribution, **self.baselines}.items():
+            quantiles = predicted.quantile(scores.LEVELS)
+            losses[name] = {
+                "crps": scores.crps(y, quantiles) / scale,
+                "tail_score": scores.tail_score(y, quantiles) / scale,
+                "mae": np.abs(y - quantiles[:, scores.LEVELS.index(0.5)]) / scale,
+                "coverage_90": scores.coverage(y, predicted),
+            }
+        return losses
+
+
+def run_backtest(
+    panel: Panel, horizon: int, n_origins: int | None, skip: int, fit: Callable[[Panel], PanelModel]
+) -> Backtest:
+    """Fit once before the first origin, then forecast from each origin, one horizon apart."""
+    ends = _ends(panel) - skip
+    n_origins = n_origins or _default_origins(ends + 1 - panel.bounds[:-1], horizon)
+    first = ends - n_origins * horizon
+    is_trained = panel.cells <= first[panel.row_series]
+    if (first + 1 - panel.bounds[:-1]).max() < _MIN_TRAINING_STEPS:
+        raise _too_short(panel, horizon, n_origins, skip)
+    origins = first[:, None] + horizon * np.arange(n_origins)
+    series, numbers = np.nonzero(
+        (origins >= panel.bounds[:-1, None]) & (origins < panel.last_cells[:, None])
+    )
+    origins = origins[series, numbers]
+    usable = panel.last_seen[origins] >= panel.bounds[series]
+    usable &= panel.last_seen[np.minimum(origins + horizon, panel.last_cells[series])] > origins
+    if not usable.any() or np.isnan(panel.values[panel.cells[is_trained]]).all():
+        raise _too_short(panel, horizon, n_origins, skip)
+    scored = np.unique(series[usable])
+    most = max(_MAX_ROWS // (horizon * n_origins), 1)
+    scored = np.random.default_rng(0).permutation(scored)[:most]
+    usable &= np.isin(series, scored)
+    remedy = "Ask for fewer origins."
+    limits.require_within(usable.sum() * horizon, limits.MAX_FORECAST_ROWS, "rows", remedy)
+    notes = [f"{len(scored):,} of the {len(panel):,} series are scored."][
+        : len(scored) < len(panel)
+    ]
+    fitted = fit(panel.take(is_trained))
+    return _scored(panel, fitted, origins[usable], numbers[usable], is_trained, notes)
+
+
+def _scored(
+    panel: Panel,
+    fitted: PanelModel,
+    origins: Ints,
+    numbers: Ints,
+    is_trained: np.ndarray,
+    notes: list[str],
+) -> Backtest:
+    columns = panel.columns
+    ahead = np.tile(np.arange(1, fitted.reader.horizon + 1), (len(origins), 1))
+    windows, steps = np.nonzero(np.isfinite(panel.outcomes(origins, ahead)))
+    at, origin_rows = panel.rows_at(origins[windows] + steps + 1), panel.rows_at(origins[windows])
+    per = np.ones(len(at))
+    if columns.per is not None:
+        per = panel.per.to_numpy()[at if columns.per in columns.known else origin_rows]
+    grid, kept = fitted.covariates.on(panel, None, None), windows * ahead.shape[1] + steps
+    distribution, point = fitted.predict(grid, origins, ahead)
+    distribution = distribution[kept].scaled(per)
+    baselines = {
+        baseline.name: fitted.predict(grid, origins, ahead, baseline)[0][kept].scaled(per)
+        for baseline in fitted.baselines
+    }
+    series, times = panel.row_series[at], panel.rows[columns.time]
+    rows = {
+        "series": panel.ids.gather(series),
+        "origin": times.gather(origin_rows),
+        "time": times.gather(at),
+        "step": steps + 1,
+        "actual": panel.rows[columns.target].gather(at),
+        "scale": _scales(panel, is_trained)[series],
+    }
+    point = distribution.mean() if point is None else point[kept] * per
+    parts = distribution, point, baselines, series, numbers[windows], fitted.model.curves, notes
+    return Backtest(pl.DataFrame(rows), *parts)
+
+
+def _ends(panel: Panel) -> Ints:
+    """Return the cell at which each series' backtest ends.
+
+    Where most series end together, all are cut at the same times, so that no series' future
+    trains the forecast of another. Series that cover different periods count from their own ends.
+    """
+    ticks, counts = np.unique(panel.last_ticks, return_counts=True)
+    if 2 * counts.max() <= len(panel):
+        return panel.last_cells
+    return panel.last_cells + (ticks[counts.argmax()] - panel.last_ticks) // panel.frequency.size
+
+
+def _default_origins(lengths: Ints, horizon: int) -> int:
+    wanted = np.clip(_ENOUGH_WINDOWS // len(lengths), *_ORIGINS)
+    return int(np.clip(_HELD_SHARE * np.quantile(lengths, 0.75) // horizon, 1, wanted))
+
+
+def _scales(panel: Panel, is_trained: np.ndarray) -> Floats:
+    """Return each series' mean size in training. One that was absent or zero gets the median."""
+    y = np.abs(panel.rows[panel.columns.target].to_numpy())
+    is_counted = is_trained & ~np.isnan(y)
+    series = panel.row_series[is_counted]
+    totals = np.bincount(series, y[is_counted], len(panel))
+    sizes = totals / np.maximum(np.bincount(series, minlength=len(panel)), 1)
+    return np.where(sizes > 0, sizes, np.median(sizes[sizes > 0]) if sizes.any() else 1.0)
+
+
+def _too_short(panel: Panel, horizon: int, n_origins: int, skip: int) -> TooShortError:
+    return TooShortError(
+        f"A backtest of {n_origins} x {horizon} steps needs a series with values both in its last "
+        f"{n_origins * horizon + skip} steps and in {_MIN_TRAINING_STEPS} or more before them, and "
+        f"the longest has {panel.lengths.max()} in all. Use a shorter horizon or fewer origins."
+    )

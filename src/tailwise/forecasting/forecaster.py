@@ -1,0 +1,280 @@
+"""``TailForecaster``: a history in, and a calibrated distribution out for each series and step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Self
+
+from narwhals.dependencies import is_pandas_dataframe
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from tailwise import limits, storage
+from tailwise.data.columns import listed
+from tailwise.data.frames import to_polars
+from tailwise.forecasting import arguments
+from tailwise.forecasting.arguments import as_count, as_list
+from tailwise.forecasting.backtest import Backtest, run_backtest
+from tailwise.forecasting.columns import DEFAULT_ID, Columns
+from tailwise.forecasting.forecast import Forecast
+from tailwise.forecasting.future import match_future
+from tailwise.forecasting.panel import Panel, build_panel, require_values
+from tailwise.forecasting.panel_model import PanelModel, fit_panel
+from tailwise.forecasting.paths import SeriesPaths
+from tailwise.forecasting.pretrained import load_pipeline
+from tailwise.forecasting.windows import Reader
+from tailwise.models.base import Settings, TrainingCurve
+from tailwise.models.machine import choose_device, count_threads, torch_threads
+from tailwise.regression.arguments import as_seed
+
+
+@storage.stored
+class TailForecaster(BaseEstimator):
+    """Forecast one series or many, each step as a whole distribution with a real tail.
+
+    A history is a long pandas or polars frame, with one row for each series and time, in any
+    order. Gaps and missing values are fine. Other columns are covariates: static if they are
+    constant within each series, known ahead if in ``known_cols``, and past-only otherwise.
+
+    Parameters
+    ----------
+    horizon : int
+        Steps to forecast.
+    id_col, time_col, target_col : str
+        A single series needs no id column.
+    freq : str, optional
+        The step, such as "15min", "h", "d", "b" (business days), "w", "mo", "q" or "y". By
+        default it is inferred. If it is given, times between steps move onto them.
+    season : int, optional
+        Steps in one cycle; 1 for none. By default it is inferred.
+    windows : list of int, optional
+        Lengths, in steps, of the rolling means, peaks, minima and spreads.
+    known_cols : list of str, optional
+        Covariates whose coming values ``predict`` is given.
+    per_col : str, optional
+        Learn the target's ratio to this column, and answer in the target's own units.
+    duplicates : {"error", "sum", "mean"}
+        What to do with rows that share a series and a time.
+    model : str, optional
+        In place of the default blend, a baseline ("last_value", "past_mean", "seasonal_naive")
+        or a classic recipe ("lstm", "transformer", "xgboost", "hybrid", "regimes").
+    loss, delta, quantile : optional
+        A recipe's loss and its argument, as for ``TailRegressor``.
+    weight_col : str, optional
+        The temporal weights of ``loss="stretched_mse"``. By default, recent steps weigh more.
+    pretrained : str, optional
+        A Chronos-2 model, by hub name or folder, to add to the blend.
+    random_state : int, optional
+    n_jobs : int, optional
+        Cores to use. By default, as many as PyTorch would.
+    device : {"auto", "cpu", "cuda"}
+        Where to train. Prediction runs on the CPU.
+    progress : callable, optional
+        Is given a line of text as each stage ends.
+
+    Attributes
+    ----------
+    freq_ : str
+    season_ : int
+    weights_ : dict of str to float
+        Each member's share of the blend.
+    short_series_ : list
+        The ids with so few values that their forecasts lean on the other series.
+    notes_ : list of str
+        What the user should know about the history.
+    curves_ : list of TrainingCurve
+
+    Examples
+    --------
+    >>> from tailwise.datasets import make_usage
+    >>> usage = make_usage(n_series=20, random_state=0)
+    >>> forecast = TailForecaster(horizon=6, random_state=0).fit(usage).predict()
+    >>> forecast.group("region").peak().to_frame(levels=[0.95]).columns
+    ['region', 'ds', 'mean', 'q0.95']
+    """
+
+    def __init__(
+        self,
+        horizon: int,
+        *,
+        id_col: str | None = DEFAULT_ID,
+        time_col: str = "ds",
+        target_col: str = "y",
+        freq: str | int | None = None,
+        season: int | None = None,
+        windows: Sequence[int] | None = None,
+        known_cols: Sequence[str] | None = None,
+        per_col: str | None = None,
+        duplicates: str = "error",
+        model: str | None = None,
+        loss: Any = None,
+        delta: float | None = None,
+        quantile: float | None = None,
+        weight_col: str | None = None,
+        pretrained: str | None = None,
+        random_state: int | None = None,
+        n_jobs: int | None = None,
+        device: str = "auto",
+        progress: Callable[[str], None] | None = None,
+    ) -> None:
+        self.horizon = horizon
+        self.id_col = id_col
+        self.time_col = time_col
+        self.target_col = target_col
+        self.freq = freq
+        self.season = season
+        self.windows = windows
+        self.known_cols = known_cols
+        self.per_col = per_col
+        self.duplicates = duplicates
+        self.model = model
+        self.loss = loss
+        self.delta = delta
+        self.quantile = quantile
+        self.weight_col = weight_col
+        self.pretrained = pretrained
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.progress = progress
+
+    def fit(self, history: Any) -> Self:
+        """Learn from ``history``, and keep it for ``predict``."""
+        settings = self._settings()
+        panel = self._panel(history)
+        require_values(panel)
+        self.model_, self.as_pandas_ = self._fit(panel, settings), is_pandas_dataframe(history)
+        self.freq_, self.season_ = str(panel.frequency), self.model_.reader.seasons[0]
+        self.weights_ = getattr(self.model_.model, "shares", {self.model: 1.0})
+        self.short_series_ = panel.ids.filter(panel.is_short).to_list()
+        self.notes_ = self.model_.covariates.notes + _notes(panel)
+        return self
+
+    def predict(self, history: Any = None, future: Any = None) -> Forecast:
+        """Forecast the steps after each series' last row, whether or not its target is empty.
+
+        Parameters
+        ----------
+        history : frame, optional
+            Newer history, which may hold new series. By default, the one that ``fit`` was given.
+        future : frame, optional
+            The id, the time and ``known_cols``, for every step. Without the id column, its rows
+            serve every series.
+        """
+        check_is_fitted(self)
+        fitted, as_pandas = self.model_, self.as_pandas_
+        panel = fitted.panel
+        if history is not None:
+            frame, as_pandas = panel.columns.adopt(to_polars(history)), is_pandas_dataframe(history)
+            columns = replace(panel.columns, weight=None).with_ids_of(frame)
+            panel = build_panel(
+                frame, columns, panel.frequency, self.duplicates, self.freq is not None
+            )
+            require_values(panel)
+        horizon = fitted.reader.horizon
+        _require_size(panel, horizon)
+        times, ahead = panel.future(horizon)
+        known = match_future(panel, times, None if future is None else to_polars(future))
+        grid = fitted.covariates.on(panel, known, ahead)
+        with torch_threads(count_threads(self.n_jobs)):
+            distribution, point = fitted.predict(grid, panel.last_cells, ahead)
+        if panel.columns.per is not None:
+            per = panel.per_ahead(known, horizon)
+            distribution, point = distribution.scaled(per), None if point is None else point * per
+        return Forecast(
+            keys=panel.last_rows.select(panel.columns.keys[:-1]),
+            times=times,
+            n_steps=horizon,
+            labels=panel.labels,
+            panel=panel,
+            paths=SeriesPaths(distribution, panel.ids, panel.labels, lambda: fitted.dependence),
+            summarise=lambda _: distribution,
+            recall=panel.history,
+            seed=fitted.seed,
+            as_pandas=as_pandas,
+            point=point,
+            notes=_notes(panel),
+        )
+
+    def backtest(self, history: Any, n_origins: int | None = None, skip: int = 0) -> Backtest:
+        """Score forecasts from rolling origins, beside the baselines. This model is unchanged.
+
+        A copy is fitted on what came before the first origin. Origins are one horizon apart.
+
+        Parameters
+        ----------
+        n_origins : int, optional
+            By default, as many as hold out up to a quarter of the history, and at least one.
+        skip : int
+            Steps at the end to leave out altogether, such as a test set while tuning.
+        """
+        settings = self._settings()
+        n_origins = None if n_origins is None else as_count(n_origins, "n_origins")
+        skip = as_count(skip, "skip", 0, limits.MAX_GRID_CELLS)
+        panel = self._panel(history)
+        with torch_threads(settings.n_jobs):
+            return run_backtest(
+                panel, int(self.horizon), n_origins, skip, lambda part: self._fit(part, settings)
+            )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model, with its history, to one file that ``tailwise.load`` reads."""
+        check_is_fitted(self)
+        storage.save(self, path)
+
+    @property
+    def curves_(self) -> list[TrainingCurve]:
+        return self.model_.model.curves
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _settings(self) -> Settings:
+        as_count(self.horizon, "horizon")
+        arguments.require_choice(self.duplicates, "duplicates", arguments.DUPLICATES)
+        settings = Settings(
+            model=self.model,
+            loss=self.loss,
+            delta=self.delta,
+            quantile=self.quantile,
+            seed=as_seed(self.random_state),
+            n_jobs=count_threads(self.n_jobs),
+            device=choose_device(self.device),
+        )
+        arguments.check_model(settings, self.pretrained, self.weight_col)
+        if self.pretrained is not None:
+            load_pipeline(str(self.pretrained))
+        return replace(settings, progress=self.progress) if self.progress else settings
+
+    def _panel(self, history: Any) -> Panel:
+        frame, known = to_polars(history), tuple(map(str, as_list(self.known_cols)))
+        roles = self.id_col, self.time_col, self.target_col, self.per_col, self.weight_col
+        columns = Columns(*roles, known).matched(frame)
+        panel = build_panel(frame, columns, self.freq, self.duplicates, self.freq is not None)
+        _require_size(panel, self.horizon)
+        return panel
+
+    def _fit(self, panel: Panel, settings: Settings) -> PanelModel:
+        season = None if self.season is None else as_count(self.season, "season")
+        windows = [as_count(length, "Each of windows") for length in as_list(self.windows)]
+        reader = Reader.fit(panel, int(self.horizon), season, windows)
+        name = None if self.pretrained is None else str(self.pretrained)
+        with torch_threads(settings.n_jobs):
+            return fit_panel(panel, reader, settings, name)
+
+
+def _require_size(panel: Panel, horizon: int) -> None:
+    remedy = "Use a shorter horizon, or forecast fewer series at a time."
+    limits.require_within(len(panel) * horizon, limits.MAX_FORECAST_ROWS, "forecast rows", remedy)
+
+
+def _notes(panel: Panel) -> list[str]:
+    notes = []
+    if n_missing := len(panel.values) - int(panel.n_seen.sum()):
+        notes.append(f"{n_missing:,} steps have no value. They count as missing, not as zero.")
+    if panel.is_short.any():
+        notes.append(
+            f"{panel.is_short.sum():,} series have too few values for more than a rough forecast: "
+            f"{listed(panel.ids.filter(panel.is_short))}."
+        )
+    return notes

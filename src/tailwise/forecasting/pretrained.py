@@ -1,0 +1,101 @@
+"""Chronos-2 as one more member of the blend."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from tailwise import extras
+from tailwise.arrays import Floats32
+from tailwise.distribution import Distribution
+from tailwise.errors import DataError
+from tailwise.forecasting.blend import Blend, best_weights
+from tailwise.forecasting.examples import Examples
+from tailwise.forecasting.quantiles import LEVELS, Targets, as_distribution
+from tailwise.forecasting.windows import Windows
+from tailwise.models.base import TrainingCurve
+from tailwise.storage import stored
+
+CONTEXT = 1024
+N_CHECKED_WINDOWS = 128
+_BATCH = 64
+# An even split counts as this many windows, since few are checked and errors are noisy.
+_PRIOR_WINDOWS = 64
+
+
+@stored
+@dataclass(frozen=True)
+class WithPretrained:
+    """The blend, averaged with a pretrained model. Only that model's name is saved."""
+
+    blend: Blend
+    name: str
+    weight: float
+
+    @classmethod
+    def fit(cls, blend: Blend, name: str, checks: Examples | None) -> "WithPretrained":
+        """Weigh the two on ``checks``, each predicted by a member that did not train on it."""
+        model = cls(blend, name, 0.5)
+        if checks is None or blend.network is None:
+            return model
+        own = blend.quantiles(checks.windows, checks.folds)
+        pull = model._pull(checks.windows, own)
+        best = best_weights(Targets.of(checks, blend.lower), own, pull[None]).item()
+        trust = len(checks) / (len(checks) + _PRIOR_WINDOWS)
+        return replace(model, weight=trust * best + (1 - trust) * model.weight)
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return self.blend.curves
+
+    @property
+    def shares(self) -> dict[str, float]:
+        own = {name: share * (1 - self.weight) for name, share in self.blend.shares.items()}
+        return own | {self.name: self.weight}
+
+    def predict(self, windows: Windows) -> Distribution:
+        own = self.blend.quantiles(windows)
+        blended = own + self.weight * self._pull(windows, own)
+        return as_distribution(windows, blended, self.blend.lower)
+
+    def point(self, windows: Windows) -> None:
+        return None
+
+    def _pull(self, windows: Windows, own: Floats32) -> Floats32:
+        """Return the pretrained quantiles less ``own``, on the standard scale."""
+        levels = np.array(load_pipeline(self.name).quantiles)
+        values = _forecast(self.name, windows)
+        # Its levels stop short of ours, so the furthest follow the last one that it gives.
+        weights = [np.interp(LEVELS, levels, unit) for unit in np.eye(len(levels))]
+        by_level = np.moveaxis(values @ np.array(weights), -1, 0)
+        pull = np.moveaxis(windows.standardised(by_level), 0, -1) - own
+        last = np.searchsorted(LEVELS, levels[-1], side="right") - 1
+        pull[..., last:] = pull[..., last, None]
+        return np.nan_to_num(pull)
+
+
+@lru_cache(maxsize=1)
+def load_pipeline(name: str) -> Any:
+    """Load Chronos-2 from a hub name or a folder."""
+    chronos = extras.require("chronos", extra="pretrained")
+    try:
+        return chronos.Chronos2Pipeline.from_pretrained(name, device_map="cpu")
+    except (OSError, ValueError, AssertionError, AttributeError) as error:
+        raise DataError(
+            f"pretrained must name a Chronos-2 model on the Hugging Face hub, such as "
+            f"'amazon/chronos-2', or its folder. {name!r} could not be loaded: {error}"
+        ) from error
+
+
+def _forecast(name: str, windows: Windows) -> np.ndarray:
+    """Return the model's own quantiles in the target's units, (n, S, its levels)."""
+    # It works in float32, so a narrow band far from zero is centred first.
+    centre, unit = windows.offset[:, :1], windows.unit
+    contexts = ((windows.context - centre) / unit).astype(np.float32)
+    inputs = [torch.from_numpy(row[np.isfinite(row).argmax() :]) for row in contexts]
+    parts = load_pipeline(name).predict(inputs, int(windows.ahead.max()), batch_size=_BATCH)
+    by_step = torch.cat(parts).mT.float().numpy()
+    values = np.take_along_axis(by_step, windows.ahead[..., None] - 1, axis=1)
+    return np.sort(values, axis=2) * unit[..., None] + centre[..., None]

@@ -1,0 +1,274 @@
+"""Features for (series, origin, step), each read from the past of its origin alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tailwise.arrays import Bools, Floats, Floats32, Ints
+from tailwise.distribution import rowwise
+from tailwise.forecasting import signals
+from tailwise.forecasting.covariates import CovariateGrid
+from tailwise.forecasting.panel import Panel
+from tailwise.forecasting.seasons import calendar, find_cycles, find_seasons
+from tailwise.forecasting.signals import Past, Signals
+from tailwise.models.base import Rows
+from tailwise.storage import stored
+
+BASELINES = ("last_value", "past_mean", "seasonal_naive")
+_MAX_LOOKBACK = 2048
+_N_LAGS = 96
+_BLOCK_CELLS = 200_000  # Keeps a block of windows within the processor's cache.
+_SHARPNESS = 4  # A guess weighs as its error to this negative power.
+_LEAST_SPREAD = 1e-12  # A few thousand times the precision of a float64.
+_MAX_FEATURE = 6.0
+# No quantile lies further past the window's own values: about 150 times its peak.
+_MAX_REACH = 5.0
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The features of n windows, for S steps after each. All are finite and of about unit size.
+
+    A window's *standard* scale is ``(arcsinh(y / unit) - anchor) / spread``, where the anchor is a
+    blend of simple forecasts, each weighted by its errors within the window.
+    """
+
+    past: Floats32  # (n, lags, 2): the latest values and whether each was seen, oldest first
+    summary: Floats32  # (n, d)
+    steps: Floats32  # (n, S, k)
+    moves: Floats32  # (n, S, m): where simple forecasts lie on the standard scale
+    baselines: Floats32  # (n, S, BASELINES, 2): each one's forecast and usual error, likewise
+    unit: Floats  # (n, 1)
+    anchor: Floats  # (n, S)
+    spread: Floats  # (n, S)
+    reach: Floats  # (n, 2): bounds on arcsinh(y / unit)
+    deviation: Floats  # (n, 1): the window's standard deviation, in the target's units
+    constant: Floats  # (n,): the window's one value, or NaN if it has several
+    is_negative: Bools  # (n,): whether any value in the window is
+    ahead: Ints  # (n, S)
+    context: Floats  # (n, Reader.context): the latest values as they are, for a pretrained model
+
+    def __len__(self) -> int:
+        return len(self.unit)
+
+    def __getitem__(self, windows: Any) -> "Windows":
+        return rowwise.take(self, windows)
+
+    @property
+    def offset(self) -> Floats:
+        """The anchor in the target's units, (n, S)."""
+        return self.unit * np.sinh(self.anchor)
+
+    @property
+    def scale(self) -> Floats:
+        """A size for errors in the target's units, (n, S), that a quiet spell does not shrink."""
+        return np.maximum(self.slope, self.deviation / 2)
+
+    @property
+    def slope(self) -> Floats:
+        """One standard unit at the anchor, in the target's units, (n, S)."""
+        return self.unit * np.cosh(self.anchor) * self.spread
+
+    def floor(self, lower: float) -> Floats:
+        """Return each window's lower bound, (n,): the training history's, unless it breaks that."""
+        return np.where(self.is_negative, -np.inf, lower)
+
+    def standardised(self, y: Floats) -> Floats32:
+        """Put ``y``, one number or (n, S), on the standard scale."""
+        return ((np.arcsinh(y / self.unit) - self.anchor) / self.spread).astype(np.float32)
+
+    def restored(self, standard: Floats32) -> Floats:
+        """Return standard values (n, S, k) in the target's units."""
+        values = self.anchor[..., None] + self.spread[..., None] * standard
+        np.clip(values, self.reach[:, None, :1], self.reach[:, None, 1:], out=values)
+        return self.unit[..., None] * np.sinh(values)
+
+    def table(self) -> Floats32:
+        """Return one row of features for each window and step, window by window."""
+        n_steps = self.steps.shape[2]
+        table = np.empty((*self.anchor.shape, n_steps + self.summary.shape[1]), np.float32)
+        table[..., :n_steps], table[..., n_steps:] = self.steps, self.summary[:, None]
+        return table.reshape(self.anchor.size, -1)
+
+    def rows(self) -> Rows:
+        """Return the same rows as the table models take them."""
+        return Rows(self.table(), offset=self.offset.ravel(), scale=self.scale.ravel())
+
+
+@stored
+@dataclass(frozen=True)
+class Reader:
+    """How windows are cut and described. It is settled on the training history."""
+
+    horizon: int
+    lookback: int
+    seasons: tuple[int, ...]
+    windows: tuple[int, ...]
+    cycles: tuple[float, ...]
+    usual_size: float  # Stands in for the size of a window of zeros.
+    usual_spread: float  # Stands in for the errors of a window with few values.
+    context: int = 0
+
+    @classmethod
+    def fit(
+        cls, panel: Panel, horizon: int, season: int | None, windows: Sequence[int]
+    ) -> "Reader":
+        seasons = find_seasons(panel, season)
+        longest = seasons[-1]
+        n_cycles = int(np.clip(_MAX_LOOKBACK // longest, 2, 14 if longest < 20 else 6))
+        lookback = max(n_cycles * longest, min(max(4 * horizon, 96), _MAX_LOOKBACK))
+        # A longer lookback than any series has would bring features that nothing was learned from.
+        lookback = max(min(lookback, int(panel.lengths.max())), 4)
+        if not windows:
+            short = seasons[0] if seasons[0] > 3 else 12
+            windows = [max(short // 4, 3), short, min(7 * short, _MAX_LOOKBACK)]
+        else:
+            lookback = max(lookback, min(max(windows), int(panel.lengths.max())))
+        windows = tuple(sorted({min(int(length), lookback) for length in windows}))
+        usual = _usual_size(panel), _usual_spread(panel)
+        return cls(horizon, lookback, seasons, windows, find_cycles(panel), *usual)
+
+    def read(self, grid: CovariateGrid, origins: Ints, ahead: Ints) -> Windows:
+        """Describe the cells ``ahead``, (n, S), of ``origins``, (n,), the last cells known."""
+        size = max(_BLOCK_CELLS // (self.lookback + 4 * ahead.shape[1]), 16)
+        blocks = [slice(start, start + size) for start in range(0, len(origins), size)]
+        statics = grid.statics(origins)
+        parts = [self._read(grid, origins[b], ahead[b].T.copy(), statics[:, b]) for b in blocks]
+        return rowwise.concatenate(parts)
+
+    def _read(self, grid: CovariateGrid, origins: Ints, ahead: Ints, statics: Floats32) -> Windows:
+        panel, shape = grid.panel, ahead.shape
+        past = signals.read_past(panel, origins, self.lookback, self.usual_size)
+        lowest, highest = signals.extremes(past)
+        is_constant = lowest == highest
+        found, effect = self._signals(past, ahead), np.float32(0)
+        baselines = self._baselines(found, past, is_constant, shape)
+        if effects := grid.effects(past, origins, ahead):
+            # Simple forecasts are made without the known columns' effect, which is then put back.
+            found, effect = self._signals(replace(past, z=past.z - effects[0]), ahead), effects[1]
+            found.moves.append(effect)
+        grid.add_to(found, past, origins, ahead)
+        ticks = panel.ticks_of(origins) + panel.frequency.size * ahead
+        found.plain.extend([*calendar(panel.frequency, self.cycles, ticks), *statics, is_constant])
+        found.plain.extend([np.log(ahead / np.sqrt(self.horizon)), 2 * ahead / self.horizon - 1])
+
+        guesses = _stack(found.guesses, shape)
+        errors = self._usable(_stack(found.errors, shape), past, is_constant)
+        weights = np.where(np.isnan(guesses), 0, (errors.min(axis=0) / errors) ** _SHARPNESS)
+        weights /= weights.sum(axis=0)
+        anchor = (weights * np.nan_to_num(guesses)).sum(axis=0)
+        spread = (weights * errors).sum(axis=0)
+        others = _stack(found.others, shape)
+        moves = np.concatenate([guesses - anchor, others - anchor, _stack(found.moves, shape)])
+        moves = _finite(moves / spread, 4 * _MAX_FEATURE)
+        features = self._features(found, past, anchor, spread)
+        steps = np.concatenate([np.arcsinh(moves), _stack(_by_step(features), shape)])
+        recent = slice(-_N_LAGS, None)
+        lags = np.arcsinh((past.z[recent] - anchor.mean(axis=0)) / spread.mean(axis=0))
+        anchor += effect
+        baselines[:, 0] -= anchor
+        cells = origins[:, None] + np.arange(1 - self.context, 1)
+        is_own = cells >= panel.starts_of(origins)[:, None]
+        return Windows(
+            past=_finite(np.stack([lags * past.seen[recent], past.seen[recent]])).T,
+            summary=_finite(_stack(_by_window(features), shape[1:])).T,
+            steps=_finite(steps).T,
+            moves=moves.T.copy(),
+            baselines=(baselines / spread).transpose(3, 2, 0, 1),
+            unit=past.unit[:, None],
+            anchor=(anchor + past.centre).T,
+            spread=spread.T.astype(float),
+            reach=np.column_stack([lowest - _MAX_REACH, highest + _MAX_REACH])
+            + past.centre[:, None],
+            deviation=past.deviation[:, None],
+            constant=np.where(is_constant, panel.values[panel.last_seen[origins]], np.nan),
+            is_negative=past.raw.min(axis=0) < 0,
+            ahead=ahead.T,
+            context=np.where(is_own, panel.values.take(cells, mode="clip"), np.nan),
+        )
+
+    def _signals(self, past: Past, ahead: Ints) -> Signals:
+        found = Signals()
+        signals.add_levels(found, past, ahead, self.horizon)
+        for season in self.seasons:
+            if 1 < season <= self.lookback:
+                signals.add_season(found, past, ahead, season)
+        signals.add_windows(found, past, self.windows)
+        return found
+
+    def _baselines(
+        self, found: Signals, past: Past, is_constant: Bools, shape: tuple[int, ...]
+    ) -> Floats32:
+        """Return each baseline's forecast and usual error, (BASELINES, 2, S, n)."""
+        errors = self._usable(_stack(found.errors[:4], shape), past, is_constant)
+        points = _stack(
+            [found.guesses[0], past.transformed(past.mean), found.guesses[:4][-1]], shape
+        )
+        baselines = np.stack([points, errors[[0, 2, -1]]], axis=1)
+        # Seasonal naive falls back on the last value, where it has no season to repeat.
+        has_season = ~np.isnan(points[2]) & (len(errors) > 3)
+        baselines[2] = np.where(has_season, baselines[2], baselines[0])
+        return baselines
+
+    def _features(
+        self, found: Signals, past: Past, anchor: Floats32, spread: Floats32
+    ) -> list[Floats32]:
+        centre, scale = anchor.mean(axis=0), spread.mean(axis=0)
+        zero = -past.centre.astype(np.float32)
+        return [
+            *(np.arcsinh((x - anchor) / spread) for x in (*_by_step(found.levels), zero)),
+            *(np.arcsinh((x - centre) / scale) for x in _by_window(found.levels)),
+            *(np.log(x / spread + 0.05) for x in _by_step(found.spreads)),
+            *(np.log(x / scale + 0.05) for x in _by_window(found.spreads)),
+            np.log(spread / self.usual_spread) / 2,
+            np.log(past.unit / self.usual_size) / 2,
+            np.arcsinh((anchor - centre) / scale),
+            np.log(spread / scale),
+            *found.plain,
+        ]
+
+    def _usable(self, errors: Floats32, past: Past, is_constant: Bools) -> Floats32:
+        """Fill in unknown errors, and keep each above what so few values could vouch for."""
+        worst = np.nan_to_num(np.fmax.reduce(errors[:3]), nan=self.usual_spread)
+        count = past.seen.sum(axis=0)
+        floor = self.usual_spread / np.where(is_constant, np.sqrt(count), count**1.5)
+        return np.hypot(np.where(np.isnan(errors), worst, errors), np.maximum(floor, 1e-3 * worst))
+
+
+def _usual_size(panel: Panel) -> float:
+    sizes = panel.sizes[panel.sizes > 0]
+    return float(np.quantile(sizes, 0.1)) if len(sizes) else 1.0
+
+
+def _usual_spread(panel: Panel) -> float:
+    """Return the median series' mean change in one step, on the scale of the windows."""
+    changes = np.abs(np.diff(panel.transformed(), prepend=0))
+    changes[panel.bounds[:-1]] = np.nan
+    totals = np.add.reduceat(np.nan_to_num(changes), panel.bounds[:-1])
+    counts = np.add.reduceat(~np.isnan(changes), panel.bounds[:-1], dtype=int)
+    if (totals > 0).any():
+        return max(float(np.median(totals[totals > 0] / counts[totals > 0])), _LEAST_SPREAD)
+    # Series that never change are taken at their word. Lone values say nothing either way.
+    return _LEAST_SPREAD if counts.any() else 0.3
+
+
+def _by_step(arrays: list[Floats32]) -> list[Floats32]:
+    return [array for array in arrays if array.ndim == 2]
+
+
+def _by_window(arrays: list[Floats32]) -> list[Floats32]:
+    return [array for array in arrays if array.ndim == 1]
+
+
+def _stack(arrays: Sequence[np.ndarray], shape: tuple[int, ...]) -> Floats32:
+    stacked = np.empty((len(arrays), *shape), np.float32)
+    for place, array in zip(stacked, arrays, strict=True):
+        place[...] = array
+    return stacked
+
+
+def _finite(values: Floats32, limit: float = _MAX_FEATURE) -> Floats32:
+    values[np.isnan(values)] = 0
+    return np.clip(values, -limit, limit, out=values)
