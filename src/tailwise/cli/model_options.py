@@ -48,7 +48,7 @@ class ModelFlags:
         """Return the flags that were given, which leaves the rest at the estimator's defaults."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         if own := given.pop("loss_arg", None):
-            given["loss"] = {"name": self.loss, **own}
+            given["loss"] = {"name": self.loss or "mse", **own}
         return given
 
 

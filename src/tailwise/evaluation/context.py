@@ -54,11 +54,6 @@ class Context:
     point_is_mean: bool = True
     extra_sections: Callable[[Metrics], Iterable[Section]] = lambda metrics: ()
 
-    @property
-    def measure(self) -> str:
-        """The name of an axis of scored values."""
-        return f"{self.target}, {self.unit}" if self.unit else self.target
-
 
 def name_of(column: object) -> str:
     """Return the name of a pandas or polars column; an array has none."""

@@ -28,14 +28,15 @@ class Estimate:
     def judge(self, right: float, tolerance: float, widest: float) -> Judgement:
         """Call the figure wrong only if its whole interval misses ``right`` by ``tolerance``.
 
-        It is "fine" only if the interval is narrower than ``widest``: otherwise, too little is
-        known to say so.
+        It is "fine" only if the interval is narrower than ``widest``, and the figure is within
+        the tolerance or within chance of ``right``.
         """
         if self.high < right - tolerance:
             return "low"
         if self.low > right + tolerance:
             return "high"
-        return "fine" if self.high - self.low < widest else "unclear"
+        is_near = abs(self.value - right) <= tolerance or self.low <= right <= self.high
+        return "fine" if is_near and self.high - self.low < widest else "unclear"
 
 
 def gain(rows: Scored, loss: str) -> Estimate:

@@ -89,14 +89,15 @@ def evaluate_forecast(
 
 def outcomes_of_backtest(backtest: "Backtest") -> Outcomes:
     """Return a backtest's rows beside its best baseline, with figures for each step."""
-    rows = backtest.rows
+    rows, baseline = backtest.rows, backtest.baselines[backtest.best_baseline]
     # A long horizon is cut into ranges, each named by its first step.
     width = 1 + (rows["step"].to_numpy().max() - 1) // _MOST_STEPS
     return Outcomes(
         rows["actual"].to_numpy(),
         backtest.point,
         backtest.distribution,
-        backtest.baselines[backtest.best_baseline],
+        baseline,
+        baseline.median(),
         clusters=backtest.clusters,
         time=backtest.origins,
         scale=rows["scale"].to_numpy(),

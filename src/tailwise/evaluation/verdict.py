@@ -19,7 +19,7 @@ TONES: Mapping[Judgement, Tone] = {
     "unclear": "neutral",
 }
 _TOTAL_TOLERANCE = 0.02
-_TOO_LITTLE = "Too little data to judge."
+_TOO_LITTLE = "Too little data to be sure."
 
 
 def verdict(rows: Scored, metrics: Metrics, context: Context) -> Verdict:
@@ -182,9 +182,6 @@ def _total(metrics: Metrics) -> Finding | None:
     side = "more" if bias > 0 else "less"
     ending = f". {_TOO_LITTLE}" if judgement == "unclear" else "."
     if judgement == "fine" and abs(bias) > _TOTAL_TOLERANCE:
-        if metrics["bias_low"] <= 0 <= metrics["bias_high"]:
-            ending = ", which could be chance."
-        else:
-            judgement, ending = "unclear", ", though part of that may be chance."
+        ending = ", which could be chance."
     text = f"The predictions add up to {percent(abs(bias))} {side} than the actual total{ending}"
     return Finding("Total", percent(bias, signed=True), text, TONES[judgement])

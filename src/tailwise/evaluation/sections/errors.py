@@ -65,7 +65,8 @@ def _scatter(rows: Scored, point: Floats, context: Context) -> Chart:
         x_scale = "log"
     caption += " Those above the line turned out larger than predicted."
     title = "Predicted against actual"
-    return Chart(title, "Predicted", f"Actual {context.measure}", layers, caption, x_scale, y_scale)
+    y_label = f"Actual, {context.unit}" if context.unit else f"Actual {context.target}"
+    return Chart(title, "Predicted", y_label, layers, caption, x_scale, y_scale)
 
 
 def _grouped(rows: Scored, point: Floats, context: Context) -> Chart:
@@ -84,7 +85,8 @@ def _grouped(rows: Scored, point: Floats, context: Context) -> Chart:
     ]
     caption = "The dots should follow the line. The bands show how far single rows stray from it."
     x_label = "Rows, from the lowest prediction to the highest"
-    return Chart("Grouped by prediction", x_label, context.measure, layers, caption, "percent")
+    y_label = context.unit.capitalize() or context.target
+    return Chart("Grouped by prediction", x_label, y_label, layers, caption, "percent")
 
 
 def _segment_table(metrics: Metrics, context: Context) -> Table:

@@ -10,7 +10,7 @@ from tailwise.arrays import Floats, Ints
 from tailwise.distribution.arguments import as_row_values
 from tailwise.evaluation.report import Band, Chart, Dots, Line, Rule, Section, Table, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, Scale
-from tailwise.evaluation.report.formats import label, level_name, number, percent
+from tailwise.evaluation.report.formats import label, number, percent
 
 if TYPE_CHECKING:
     from tailwise.forecasting import Forecast
@@ -21,6 +21,7 @@ _MOST_POINTS = 300
 _LEAST_HISTORY = 36
 # Each band's coverage and opacity.
 _BANDS = {0.98: 0.11, 0.9: 0.17, 0.5: 0.27}
+_SHADES = "The shades are the 50%, 90% and 98% bands."
 
 
 def series_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> Section:
@@ -29,12 +30,14 @@ def series_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> 
     if cap is None:
         places = np.unique(np.linspace(0, n_series - 1, _MOST_FANS).round().astype(int))
         fans = _fans(forecast, _by_size(forecast)[places], target)
-        which = f"{len(fans)} of the {n_series:,} series, from the largest to the smallest. "
+        which = (
+            f"Here are {len(fans)} of the {n_series:,} series, from the largest to the smallest. "
+        )
         return Section("What lies ahead?", [_intro(which * (n_series > len(fans))), *fans], "Ahead")
     caps, chances = as_row_values(cap, n_series), np.asarray(forecast.prob_any_above(cap))
     riskiest = np.argsort(-chances, kind="stable")[:_MOST_LISTED]
     fans = _fans(forecast, riskiest[:_MOST_FANS], target, caps)
-    which = f"The {len(fans)} of the {n_series:,} series that are most likely to pass their cap. "
+    which = f"Of {n_series:,} series, these {len(fans)} are the most likely to pass their cap. "
     table = _cap_table(forecast, riskiest, caps, chances)
     return Section(
         "What lies ahead?", [_intro(which * (n_series > len(fans))), *fans, table], "Ahead"
@@ -44,9 +47,7 @@ def series_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> 
 def groups_section(sums: "Forecast", target: str) -> Section:
     """Show the sums of the largest groups."""
     order = _by_size(sums)
-    intro = (
-        "Each band is read off joint paths, so it allows for series that rise and fall together."
-    )
+    intro = f"{_SHADES} They allow for series that rise and fall together."
     if len(order) > _MOST_FANS:
         intro += f" These are the largest {_MOST_FANS} of {len(order):,} groups."
     fans = _fans(sums, order[:_MOST_FANS], target)
@@ -55,8 +56,8 @@ def groups_section(sums: "Forecast", target: str) -> Section:
 
 def _intro(which: str) -> Text:
     return Text(
-        f"{which}Where spikes come at random times, a flat median is right: the risk of one shows "
-        "in the outer bands."
+        f"{which}{_SHADES} Where spikes come at random times, a flat median is right: the risk of "
+        "one shows in the outer bands."
     )
 
 
@@ -107,10 +108,7 @@ def _fan(forecast: "Forecast", steps: Ints, past: pl.DataFrame) -> list[Line | B
     return [
         Line(before, actual, marked=len(past) < 4, name="Past", color=ACTUAL),
         Line(x, median, name="Median", color=MODEL),
-        *(
-            Band(x, *ends[band], _BANDS[band], name=level_name(band), color=MODEL)
-            for band in _BANDS
-        ),
+        *(Band(x, *ends[band], opacity, color=MODEL) for band, opacity in _BANDS.items()),
     ]
 
 
