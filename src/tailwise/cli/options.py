@@ -1,5 +1,7 @@
-"""What the commands share: the flags that say how to read a file, and progress."""
+"""What the commands share: the flags that say how to read a file, lists, and progress."""
 
+import math
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -8,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from tailwise.errors import DataError
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -15,6 +19,8 @@ if TYPE_CHECKING:
 
 # A file to read; "-" is standard input.
 InputFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+# A flag that may be repeated, or followed by several values.
+Values = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
 
 
 @Parameter(name="*", group="Reading the file")
@@ -104,3 +110,27 @@ def progress(*messages: str) -> None:
     """Print lines on standard error, which leaves standard output to results."""
     for message in messages:
         print(message, file=sys.stderr, flush=True)
+
+
+def parse_limits(given: Sequence[str]) -> list[float | str]:
+    """Read each value as numbers joined by commas, or else as a column's name."""
+    limits: list[float | str] = []
+    for text in given:
+        if re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?", text):
+            raise DataError(
+                f"{text} could be one number or several. Use no commas, and spaces between numbers."
+            )
+        try:
+            numbers = [float(part) for part in text.split(",")]
+        except ValueError:
+            numbers = [math.nan]
+        limits += numbers if all(map(math.isfinite, numbers)) else [text]
+    return limits
+
+
+def parse_numbers(given: Sequence[str], flag: str) -> list[float]:
+    """Read the values of ``flag``, each of which is numbers joined by commas."""
+    values = parse_limits(given)
+    if words := [value for value in values if isinstance(value, str)]:
+        raise DataError(f"{flag} takes numbers, such as 0.9,0.99, and not {words[0]!r}.")
+    return [float(value) for value in values]

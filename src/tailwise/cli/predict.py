@@ -1,8 +1,5 @@
 """``tailwise predict``."""
 
-import math
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,14 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter, validators
 
 from tailwise.atomic import refuse_overwrite, write_folder
-from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
+from tailwise.cli.options import (
+    NO_FLAGS,
+    InputFile,
+    ReadFlags,
+    Values,
+    parse_limits,
+    parse_numbers,
+    progress,
+)
 from tailwise.cli.run_options import Ray
 from tailwise.errors import DataError
 
 if TYPE_CHECKING:
     from tailwise.regression.streaming import Predictor, Tally
-
-Values = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
 
 
 def predict(
@@ -96,9 +99,9 @@ def predict(
     from tailwise.storage import load
 
     questions = Questions(
-        _numbers(levels, "--levels") or DEFAULT_LEVELS,
-        *map(_limits, (above, below, excess)),
-        _numbers(shortfall, "--shortfall"),
+        parse_numbers(levels, "--levels") or DEFAULT_LEVELS,
+        *map(parse_limits, (above, below, excess)),
+        parse_numbers(shortfall, "--shortfall"),
         std,
         sample,
     )
@@ -109,7 +112,7 @@ def predict(
 
         _refuse("a forecaster", below=below, excess=excess, shortfall=shortfall, std=std, ray=ray)
         _refuse("a forecaster", sample=sample, point=point, explain=explain, total=total, by=by)
-        limits = _numbers(above, "--above")
+        limits = parse_numbers(above, "--above")
         frame = predict_saved(
             fitted, file, flags, future=future, levels=questions.levels, above=limits
         )
@@ -178,26 +181,3 @@ def _refuse(case: str, **flags: object) -> None:
     for name, value in flags.items():
         if value:
             raise DataError(f"--{name} does not apply to {case}.")
-
-
-def _limits(given: Sequence[str]) -> list[float | str]:
-    """Read each value as numbers joined by commas, or else as a column's name."""
-    limits: list[float | str] = []
-    for text in given:
-        if re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?", text):
-            raise DataError(
-                f"{text} could be one number or several. Use no commas, and spaces between numbers."
-            )
-        try:
-            numbers = [float(part) for part in text.split(",")]
-        except ValueError:
-            numbers = [math.nan]
-        limits += numbers if all(map(math.isfinite, numbers)) else [text]
-    return limits
-
-
-def _numbers(given: Sequence[str], flag: str) -> list[float]:
-    values = _limits(given)
-    if words := [value for value in values if isinstance(value, str)]:
-        raise DataError(f"{flag} takes numbers, such as 0.9,0.99, and not {words[0]!r}.")
-    return [float(value) for value in values]

@@ -1,7 +1,8 @@
 """Column names and categories, matched whatever their case or padding."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 import polars as pl
@@ -13,7 +14,7 @@ _MOST_LISTED = 12
 
 def name_key(name: str) -> str:
     """Return what is left of a name without its case and padding."""
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
 
 
 def category_key(text: pl.Series) -> pl.Series:
@@ -21,17 +22,18 @@ def category_key(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase()
 
 
-def find_column(name: str, columns: Sequence[str]) -> str | None:
+def find_column(name: str, columns: Collection[str]) -> str | None:
     """Return the column that ``name`` means, or None if there is none."""
     if name in columns:
         return name
-    matches = [column for column in columns if name_key(column) == name_key(name)]
+    key = name_key(name)
+    matches = [column for column in columns if name_key(column) == key]
     if len(matches) > 1:
         raise DataError(f"{name!r} could be any of {listed(matches)}. Give the exact name.")
     return matches[0] if matches else None
 
 
-def match_column(name: str, columns: Sequence[str]) -> str:
+def match_column(name: str, columns: Collection[str]) -> str:
     """Return the column that ``name`` means, or raise a ``DataError`` with the nearest.
 
     Examples

@@ -1,5 +1,6 @@
 """Columns of dates and times, with day or month first settled on the whole column."""
 
+import re
 from datetime import date, timedelta
 from itertools import pairwise
 
@@ -23,9 +24,11 @@ _STAMP = (
     rf"(?<zone>{_ZONE})?)?$"
 )
 _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_MONTH_AND_NUMBER = re.compile(r"[0-9]{2}\W*[^\W0-9]+\.?|[^\W0-9]+\W*[0-9]{2}")
 _N_PROBED = 50
 # One order wins on regularity if it fills this much of its grid and the others this little.
 _FULL_GRID, _SPARSE_GRID = 0.8, 0.3
+_FEWEST_REGULAR = 5  # Fewer dates fall on a grid by chance.
 # One zone for each common set of offsets that is no fixed whole hour.
 _ZONES = (
     *("Europe/Berlin", "Europe/London", "Europe/Athens", "Atlantic/Azores", "Africa/Cairo"),
@@ -58,7 +61,10 @@ def find_format(text: pl.Series, prefer: str | None = None) -> str | None:
     days = parts["day"].unique().sort().to_list()
     readings = {order: [parse_day(day, order) for day in days] for order in ORDERS}
     whole = {order: [d for d in dates if d] for order, dates in readings.items() if all(dates)}
-    return _settle(text.name, days, whole, prefer) if whole else None
+    if not whole:
+        return None
+    _refuse_yearless(text.name, days, next(iter(whole.values())))
+    return _settle(text.name, days, whole, prefer)
 
 
 def parse(text: pl.Series, format: str = ANY_ORDER) -> pl.Series:
@@ -131,7 +137,8 @@ def _settle(name: str, days: list[str], readings: dict[str, list[date]], prefer:
         return _settle(name, days, {order: readings[order] for order in spans}, None)
     fills = {order: _grid_fill(dates) for order, dates in readings.items()}
     best, *others = sorted(fills, key=fills.__getitem__, reverse=True)
-    if fills[best] >= _FULL_GRID and all(fills[order] <= _SPARSE_GRID for order in others):
+    is_regular = len(days) >= _FEWEST_REGULAR and fills[best] >= _FULL_GRID
+    if is_regular and all(fills[order] <= _SPARSE_GRID for order in others):
         return best
     rows = zip(days, *readings.values(), strict=True)
     day, *meanings = next(row for row in rows if len(set(row[1:])) > 1)
@@ -141,6 +148,23 @@ def _settle(name: str, days: list[str], readings: dict[str, list[date]], prefer:
         f"pass {' or '.join(f'--date-order {order}' for order in readings)} "
         "(date_order= in read_table)."
     )
+
+
+def _refuse_yearless(name: str, days: list[str], months: list[date]) -> None:
+    """Refuse 15-Jan, 16-Jan, 17-Jan, which would pass for the Januaries of 2015 to 2017."""
+    if len(days) < 3 or not all(map(_MONTH_AND_NUMBER.fullmatch, days)):
+        return
+    try:
+        as_days = [date(2000, month.month, month.year % 100) for month in months]
+    except ValueError:
+        return
+    gain = _grid_fill(as_days) - _grid_fill(months)
+    is_plainly_days = days[0][0].isdigit() or len(days) >= 10
+    if _grid_fill(as_days) >= _FULL_GRID / 2 and (gain > 0 or (gain == 0 and is_plainly_days)):
+        raise DataError(
+            f"The dates in {name!r}, such as {days[0]!r}, seem to be days without a year. "
+            "Write them with a year of four digits."
+        )
 
 
 def _grid_fill(dates: list[date]) -> float:

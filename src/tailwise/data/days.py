@@ -2,12 +2,17 @@
 
 import re
 from datetime import date
+from itertools import pairwise
 
 ORDERS = ("day", "month", "year")
 # Two-digit years below this are in the 2000s.
 CENTURY_PIVOT = 40
 # Outside these, "1234-05" is a code and not a month.
 PLAUSIBLE_YEARS = range(1800, 2201)
+
+# The numbers that a spreadsheet shows for the days from 1954 to 2119, when their format is lost.
+SERIAL_DAYS = range(20_000, 80_000)
+_USUAL_GAPS = ({1}, {1, 3}, {7}, {28, 29, 30, 31}, {90, 91, 92}, {365, 366})
 
 # English, German, French, Spanish, Italian, Portuguese and Dutch. Any start of three letters
 # or more that fits one month only stands for it.
@@ -74,6 +79,14 @@ def parse_day(text: str, order: str) -> date | None:
     except (ValueError, OverflowError):  # No such day.
         pass
     return None
+
+
+def are_serial_days(names: list[str]) -> bool:
+    """Say whether whole numbers are a spreadsheet's days, in daily to yearly steps."""
+    serials = [int(name) for name in names]
+    gaps = {later - earlier for earlier, later in pairwise(serials)}
+    is_regular = len(serials) >= 4 and any(gaps <= usual for usual in _USUAL_GAPS)
+    return is_regular and all(serial in SERIAL_DAYS for serial in serials)
 
 
 def _from_digits(text: str, digits: list[str], order: str) -> date | None:

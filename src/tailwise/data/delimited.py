@@ -13,13 +13,15 @@ from tailwise import limits
 from tailwise.data import numbers
 from tailwise.data.cells import ROW
 from tailwise.data.layout import N_TOP_ROWS, find_layout
-from tailwise.data.reading import Dialect, ReadOptions
+from tailwise.data.reading import Dialect, Reading, ReadOptions
 from tailwise.data.source import TextBlocks
 from tailwise.errors import DataError
 
 # The comma comes last, and so loses ties: it is also common inside cells.
 _DELIMITERS = "\t;|,"
 _CELLS_PER_BLOCK = 1_000_000
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_BINARY_SHARE = 0.02  # Of control characters. Random bytes have 8%.
 _NOT_A_TABLE = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table|%pdf|\[?\s*\{\s*")', re.IGNORECASE)
 
 
@@ -30,23 +32,26 @@ class DelimitedFile:
     (a bare quote, an extra cell), the slower and more forgiving ``csv`` module takes over.
     """
 
-    def __init__(self, path: Path, options: ReadOptions, earlier_encoding: str | None) -> None:
-        self.text = TextBlocks(path, options.encoding, earlier_encoding)
+    def __init__(self, path: Path, options: ReadOptions, earlier: Reading | None) -> None:
+        told = earlier.options if earlier else ReadOptions()
+        self.text = TextBlocks(path, options.encoding, told.encoding)
         head = next(iter(self.text), b"").decode()
-        if "\0" in head or _NOT_A_TABLE.match(head):
+        if len(_CONTROL.findall(head, 0, 10_000)) > _BINARY_SHARE * len(
+            head[:10_000]
+        ) or _NOT_A_TABLE.match(head):
             raise DataError(
                 f"{path} is not delimited text, Parquet or a workbook. Save it as one of these. "
                 "If it is UTF-16 without a byte-order mark, pass --encoding utf-16-le."
             )
         n_rows = N_TOP_ROWS + (options.header or 0)
-        self.delimiter = options.delimiter or _find_delimiter(head, n_rows)
+        self.delimiter = options.delimiter or _find_delimiter(head, n_rows, told.delimiter or "")
         rows = _top_rows(head, self.delimiter, n_rows)
         # Quotes after padding, as in `1, "a, b"`, count only if the padding is skipped.
         self.padded = self.delimiter == " " or any(
             re.match(' +"', cell) for row in rows for cell in row
         )
         rows = _top_rows(head, self.delimiter, n_rows, self.padded)
-        self.layout = find_layout(rows, options.header)
+        self.layout = find_layout(rows, options.header, earlier)
         lines = io.StringIO(head, newline="")
         list(islice(self._reader(lines), self.layout.n_above))
         self.body_start = len(head[: lines.tell()].encode())
@@ -165,13 +170,13 @@ def _top_rows(head: str, delimiter: str, n_rows: int, padded: bool = False) -> l
     return rows
 
 
-def _find_delimiter(head: str, n_rows: int) -> str:
+def _find_delimiter(head: str, n_rows: int, also: str) -> str:
     if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', head):
         return declared[1]
     first, *rest = [line for line in head[:10_000].splitlines() if line.strip()] or [""]
     if "," not in first and numbers.is_number(pl.Series(rest, dtype=pl.String)).all():
         return ";"  # One column, whose commas belong to its numbers.
-    scores = {mark: _fit(head, mark, n_rows) for mark in _DELIMITERS if mark in head}
+    scores = {mark: _fit(head, mark, n_rows) for mark in _DELIMITERS + also if mark in head}
     best = max(scores, key=scores.__getitem__, default=",")
     return best if scores.get(best) else ","
 

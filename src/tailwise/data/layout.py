@@ -10,6 +10,9 @@ import numpy as np
 from tailwise import limits
 from tailwise.arrays import Bools, Ints
 from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify_rows
+from tailwise.data.columns import name_key
+from tailwise.data.days import are_serial_days
+from tailwise.data.reading import Reading
 from tailwise.errors import DataError
 
 N_TOP_ROWS = 200
@@ -31,13 +34,15 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(rows: list[list[str]], header: int | None) -> Layout:
+def find_layout(rows: list[list[str]], header: int | None, earlier: Reading | None) -> Layout:
     """Lay out a table from its first rows. ``header`` is the user's word, if they gave it."""
     # One more, for whatever a later row has beyond these.
     width = max(map(len, rows), default=0) + 1
     limits.require_within(width - 1, limits.MAX_COLUMNS, "columns", "Use one row per period.")
     if header and header > len(rows):
         raise DataError(f"--header is {header}, but the file has only {len(rows)} rows.")
+    if header is None and earlier:
+        header = _earlier_header(rows, earlier)
     top = _Top(rows, classify_rows(rows, width), first=header or 0)
     header = top.find_header() if header is None else header
     cells = [cell.strip() for cell in rows[header - 1]] if header else [""] * (width - 1)
@@ -110,7 +115,14 @@ class _Top:
 
     def holds_units(self, row: int) -> bool:
         """Say whether a row has words in all the columns of numbers and dates that it fills."""
-        return self.n_fitting[row] == 0 and self.n_misfits[row] >= 2
+        cells = [cell.strip() for cell in self.rows[row]]
+        words = {(place, cell) for place, cell in enumerate(cells) if cell not in ("", "-")}
+        is_bare = self.n_filled[row] > 0 and not cells[0] and len(words) == self.n_misfits[row]
+        if self.n_fitting[row] or not (is_bare or self.n_misfits[row] >= 2):
+            return False
+        # A word that comes again beside numbers, such as "unknown", is data.
+        below = (self.rows[other] for other in np.flatnonzero(self.n_fitting) if other > row)
+        return not any(words.intersection(enumerate(other)) for other in below)
 
     def _data_start(self) -> int:
         # A lone "Year,2024" above the header fits too, so one fitting cell takes three rows.
@@ -132,9 +144,21 @@ class _Top:
             if not cells or not all(re.fullmatch("[0-9]{1,8}", cell) for cell in cells):
                 return False
             steps = {int(b) - int(a) for a, b in pairwise(cells)}
-            return all(map(_PERIOD.fullmatch, cells)) or (steps == {1} and int(cells[0]) <= 1)
+            counts_up = steps == {1} and int(cells[0]) <= 1
+            return all(map(_PERIOD.fullmatch, cells)) or counts_up or are_serial_days(cells)
 
         return counts(row) and not any(map(counts, np.flatnonzero(self.wide)[1:2]))
+
+
+def _earlier_header(rows: list[list[str]], earlier: Reading) -> int | None:
+    """Return the first row that repeats most of a model's column names."""
+    known = set(map(name_key, earlier.columns))
+    for number, row in enumerate(rows, start=1):
+        filled = [cell for cell in row if cell.strip()]
+        n_known = len(known.intersection(map(name_key, filled)))
+        if 2 * n_known > max(len(known), len(filled)):
+            return number
+    return None
 
 
 def _has_row_names(body: list[list[str]], n_names: int) -> bool:

@@ -6,6 +6,13 @@ _CURRENCY = (
     r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PLN"
     r"|CZK|HUF|SGD|HKD|AED|[Kk]r\.?|Fr\.|Rs\.?|zł|Kč|Ft)"
 )
+MULTIPLES = ("k", "K", "M", "bn", "mn")
+# Most single letters need a space before them: 5G and 12t may be names.
+_MEASURE = (
+    r"(?:\s*(?:kg|mg|lbs?|oz|km|cm|mm|mi|miles|ft|sq\.? ?(?:ft|m)|m[²³]|ml|[kMG]Wh?|[KkMGT]i?B"
+    rf"|[kMG]bps|min|ms|hrs|hours|days|months|years|yrs|°[CF]|km/h|mph|cc|b?hp|{'|'.join(MULTIPLES)})"
+    r"|\s+(?:m[23]|[gtmlWVhs]))"
+)
 _MINUS = "[-\u2212\u2013]"
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
@@ -25,7 +32,7 @@ def _pattern(decimal: str) -> str:
         ]
     )
     size = f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}"
-    before, after = rf"(?:{_CURRENCY}\s*)?", rf"(?:\s*(?:{_CURRENCY}|%))?"
+    before, after = rf"(?:{_CURRENCY}\s*)?", rf"(?:\s*(?:{_CURRENCY}|%)|{_MEASURE})?"
     forms = [
         rf"(?:(?:{_MINUS}|\+)\s*)?{before}{size}{after}",
         rf"{_CURRENCY}\s*(?:{_MINUS}|\+)\s*{size}",
@@ -54,25 +61,24 @@ def parse(text: pl.Series, decimal: str = ".") -> pl.Series:
     >>> parse(pl.Series(["$1,200.50", "(35)", "12%", "soon"])).to_list()
     [1200.5, -35.0, 0.12, None]
     """
-    cell = pl.col("cell")
-    # The sign and the currency go first: "EUR" holds an exponent's letter, and "Rs." a point.
-    bare = cell.str.replace_all(_CURRENCY, "")
-    digits = bare.str.replace_all(f"^[^0-9{decimal}]+|[^0-9{decimal}]+$|[^-0-9eE{decimal}]", "")
-    negative = cell.str.contains(rf"(?:^|[^eE]){_MINUS}|\(")
-    plain = pl.concat_str(
-        pl.when(negative).then(pl.lit("-")).otherwise(pl.lit("")),
-        digits.str.replace(",", ".", literal=True),
-        # Moving the point in the text is exact, where dividing by 100 is not.
-        pl.when(cell.str.contains("%", literal=True)).then(pl.lit("e-2")).otherwise(pl.lit("")),
-    )
-    written = pl.DataFrame({"cell": text}).select(
-        pl.when(cell.str.contains(ACCOUNTING_ZERO))
-        .then(pl.lit("0"))
-        .when(cell.str.contains(_PATTERNS[decimal]))
-        .then(plain)
-        .alias(text.name)
-    )
-    return _cast(written.to_series())
+    plain = text.str.strip_chars()
+    if decimal == ",":
+        # Swapping the marks leaves a comma in any cell that needs more care.
+        plain = plain.str.replace_many([".", ","], [",", "."])
+    simple = plain.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    if not simple.all():
+        others = (~simple).arg_true()
+        plain = plain.scatter(others, _spelled_plainly(text.gather(others), decimal))
+    whole = plain.cast(pl.Int64, strict=False)
+    if whole.null_count() == plain.null_count():
+        return whole
+    values = plain.cast(pl.Float64, strict=False)
+    return values.set(values.is_infinite().fill_null(False), None)
+
+
+def parse_either(text: pl.Series) -> pl.Series:
+    """Return Float64, with a decimal comma for the cells that are no number with a point."""
+    return parse(text, ".").cast(pl.Float64).fill_null(parse(text, ",").cast(pl.Float64))
 
 
 def parse_plain(text: pl.Series) -> pl.Series | None:
@@ -103,6 +109,7 @@ def shown_decimal(text: pl.Series) -> str | None:
     (',', None)
     """
     for cells in (text.head(1000), text):
+        cells = cells.filter(cells.str.contains("[.,]"))
         point, comma = is_number(cells, "."), is_number(cells, ",")
         n_points, n_commas = (point & ~comma).sum(), (comma & ~point).sum()
         if n_points or n_commas:
@@ -121,9 +128,24 @@ def currencies(text: pl.Series) -> list[str]:
     return text.str.extract(f"({_CURRENCY})").drop_nulls().unique(maintain_order=True).to_list()
 
 
-def _cast(plain: pl.Series) -> pl.Series:
-    whole = plain.cast(pl.Int64, strict=False)
-    if whole.null_count() == plain.null_count():
-        return whole
-    values = plain.cast(pl.Float64, strict=False)
-    return values.set(values.is_infinite().fill_null(False), None)
+def measures(text: pl.Series) -> list[str]:
+    """Return the units of measure, such as kg, that the cells end in."""
+    found = text.str.extract(rf"[0-9.,]({_MEASURE})[\s)]*$").drop_nulls().str.strip_chars()
+    return found.unique(maintain_order=True).to_list()
+
+
+def _spelled_plainly(text: pl.Series, decimal: str) -> pl.Series:
+    cell = pl.col("cell")
+    # Units go first: "EUR" holds an exponent's letter, "Rs." a point, and "m2" a digit.
+    bare = cell.str.replace_all(rf"{_CURRENCY}|{_MEASURE}[\s)]*$", "")
+    digits = bare.str.replace_all(f"^[^0-9{decimal}]+|[^0-9{decimal}]+$|[^-0-9eE{decimal}]", "")
+    negative = cell.str.contains(rf"(?:^|[^eE]){_MINUS}|\(")
+    plain = pl.concat_str(
+        pl.when(negative).then(pl.lit("-")).otherwise(pl.lit("")),
+        digits.str.replace(",", ".", literal=True),
+        # Moving the point in the text is exact, where dividing by 100 is not.
+        pl.when(cell.str.contains("%", literal=True)).then(pl.lit("e-2")).otherwise(pl.lit("")),
+    )
+    spelled = pl.when(cell.str.contains(ACCOUNTING_ZERO)).then(pl.lit("0"))
+    spelled = spelled.when(cell.str.contains(_PATTERNS[decimal])).then(plain)
+    return pl.DataFrame({"cell": text}).select(spelled).to_series()

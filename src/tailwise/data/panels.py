@@ -7,10 +7,11 @@ from functools import cached_property
 import polars as pl
 
 from tailwise.data.columns import find_column, listed, match_columns, quoted
-from tailwise.data.reader import Table, read
+from tailwise.data.reader import read
 from tailwise.data.reading import PanelShape, Reading, ReadOptions
 from tailwise.data.shapes import NO_ID, Roles, as_long
 from tailwise.data.source import Source
+from tailwise.data.table import Table
 from tailwise.data.times import join_time, time_choices
 from tailwise.data.totals import find_totals
 from tailwise.errors import DataError

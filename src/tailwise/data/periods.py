@@ -8,8 +8,8 @@ import polars as pl
 
 from tailwise.data import dates
 from tailwise.data.columns import name_key
-from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS
-from tailwise.data.times import part_of
+from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS, are_serial_days
+from tailwise.data.times import from_numbers, part_of
 
 _NUMBERED = re.compile(r"([^0-9]*)([0-9]{1,8})(?:\.0)?( \[.*\]|[^0-9]*)")
 _PREFIX = r"^(?:X|[^\W0-9]+[ _.:-]+)"
@@ -55,6 +55,8 @@ def find_periods(
     }.items():
         if fits:
             return Periods(found.names, found.values, part)
+    if not prefix and are_serial_days([str(step) for step in steps]):
+        return Periods(found.names, from_numbers(found.values))
     # Beside a time column, "cell_1" and "cell_2" are series.
     are_years = all(step in PLAUSIBLE_YEARS for step in steps)
     return found if not row_time and (are_years or len(steps) >= 3) else None

@@ -82,6 +82,7 @@ class ColumnType:
 
     kind: Kind
     format: str | None = None
+    unit: str | None = None
 
 
 @stored
@@ -109,3 +110,7 @@ class Reading:
     dialect: Dialect
     columns: dict[str, ColumnType] = field(default_factory=dict)
     panel: PanelShape | None = None
+
+    def type_of(self, name: str) -> ColumnType | None:
+        """Return the type of the column that ``name`` means, if there was one."""
+        return self.columns[found] if (found := find_column(name, self.columns)) else None

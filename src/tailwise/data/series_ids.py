@@ -40,6 +40,9 @@ def find_ids(labels: pl.DataFrame, times: pl.Series | None) -> tuple[str, ...] |
     usable.sort(key=lambda c: (not is_named_as_id(c.name), c.dtype != pl.String))
     if times is not None and times.n_unique() == len(times):
         return _name_of_one_series(usable)
+    if not usable:
+        is_one = times is not None and times.n_unique() >= (1 - _FEW_REPEATS) * len(times)
+        return () if is_one else None
     candidates = [column.name for column in usable[:_MOST_CANDIDATES]]
     ranks = pl.lit(0) if times is None else times.rank("dense")
     rows = labels.select(candidates).with_columns(ranks.alias(_TIME))

@@ -12,9 +12,9 @@ from tailwise import limits
 from tailwise.data.clutter import MENTIONS_TOTAL, SUMMARY_LABEL
 from tailwise.data.columns import find_column, listed, match_column, match_columns, name_key, quoted
 from tailwise.data.periods import Periods, find_periods
-from tailwise.data.reader import Table
 from tailwise.data.reading import PanelShape
 from tailwise.data.series_ids import find_ids, is_named_as_id
+from tailwise.data.table import Table
 from tailwise.data.times import join_time, part_of, time_choices
 from tailwise.errors import DataError
 
@@ -66,18 +66,20 @@ def as_long(table: Table, roles: Roles, before: PanelShape | None) -> Long:
     time = time_cols[0] if len(time_cols) == 1 else _unused("time", frame.drop(time_cols))
     # A second date or a clock would only repeat the time.
     spare = {*time_cols, *(c.name for c in frame if c.dtype == pl.Time)} - {*ids}
-    frame = frame.drop(*spare, *_row_numbers(frame, {*spare, *ids, roles.target}))
-    frame = frame.with_columns(times.alias(time))
-    if roles.target:
-        target = match_column(roles.target, frame.columns)
-    else:
+    target = roles.target and match_column(roles.target, frame.columns)
+    if len(named := [*time_cols, *ids, target]) > len(set(named)):
+        raise DataError("--id, --time and --target must name different columns.")
+    spare |= {*_row_numbers(frame, {*spare, *named})}
+    frame = pl.DataFrame([*(c for c in frame if c.name not in spare), times.alias(time)])
+    if not target:
         others = frame.drop(time, *ids)
         others = others.drop(column.name for column in others if part_of(column))
         targets = _targets(frame, others, ids)
         is_wide = not ids and 0 < len(targets) == others.width
         if is_wide and (len(targets) > 1 or (before and before.layout == "series")):
             return _from_series(table, targets, times, time_cols, time)
-        target = _only_target(targets, others, ids)
+        words = [*ids, *(name for name in others.columns if name not in targets)]
+        target = _only_target(targets, words if times.is_unique().all() else [])
     frame = frame.with_columns(table.numbers(target))
     return Long("long", frame, table.lines, ids, time, target, ids, time_cols)
 
@@ -155,15 +157,12 @@ def _targets(frame: pl.DataFrame, others: pl.DataFrame, ids: tuple[str, ...]) ->
     return [name for name in numeric if varies[name].any() and not is_named_as_id(name)] or numeric
 
 
-def _only_target(targets: list[str], others: pl.DataFrame, ids: tuple[str, ...]) -> str:
+def _only_target(targets: list[str], words: list[str]) -> str:
     if len(targets) == 1:
         return targets[0]
     if not targets:
         raise DataError("No column holds numbers to forecast. Name the one meant with --target.")
-    words = ",".join(name for name in others.columns if name not in targets)
-    wide = (
-        f" If each is a series, pass --drop {quoted(words)} instead." if words and not ids else ""
-    )
+    wide = f" If each is a series, pass --drop {quoted(','.join(words))}" if words else ""
     raise DataError(
         f"Any of {listed(targets)} could be the one to forecast. Name it, as in "
         f"--target {quoted(targets[0])}.{wide}"

@@ -94,6 +94,9 @@ class TextBlocks:
                 yield self._as_utf8(rest)
 
     def _as_utf8(self, block: bytes) -> bytes:
+        # Fixed-width exports pad a few cells with NUL. Many more mean that this is no text.
+        if b"\0" in block and 4 * block.count(b"\0") < len(block):
+            block = block.replace(b"\0", b"")
         if block.isascii():
             return block
         decoded = UnicodeDammit(block, user_encodings=["utf-8", self.otherwise])

@@ -8,8 +8,8 @@ import polars as pl
 
 from tailwise.data.clutter import TOTAL_LABEL
 from tailwise.data.columns import quoted
-from tailwise.data.reader import Table
 from tailwise.data.series_ids import is_named_as_id
+from tailwise.data.table import Table
 
 _NINES = re.compile(r"-?9{2,}(?:\.9+)?|-?9{3,}[78]|-9")
 _ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
@@ -33,7 +33,8 @@ def missing_codes(frame: pl.DataFrame) -> Iterator[str]:
         is_real_elsewhere = any(c.name not in counts and (c == code).any() for c in numeric)
         entries = [f"{name}={code:.15g}" for name in counts] * is_real_elsewhere or [f"{code:.15g}"]
         yield (
-            f"{code:.15g} looks like a code for missing in {', '.join(cells[:_MOST_LISTED])}{more}. "
+            f"{code:.15g} looks like a code for missing in "
+            f"{', '.join(cells[:_MOST_LISTED])}{more}. "
             f"If it is, pass {' '.join(f'--missing {quoted(entry)}' for entry in entries)}"
         )
 

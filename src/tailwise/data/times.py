@@ -6,8 +6,8 @@ from datetime import datetime
 
 import polars as pl
 
-from tailwise.data.columns import category_key, listed, name_key
-from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS
+from tailwise.data.columns import category_key, listed, name_key, quoted
+from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS, SERIAL_DAYS
 from tailwise.errors import DataError
 
 _PART_NAMES = {
@@ -42,7 +42,7 @@ _DATE_NAME = re.compile(r"(?:\b|_)(?:date|datum|fecha|datetime|timestamp)(?:\b|_
 _STEP_NAME = re.compile(r"ds|t|time|period|(?:time ?|time_)?step|time[ _](?:idx|index)|yyyymm(dd)?")
 # Numbers that stand for dates: their range, the moment they count from, and their unit in seconds.
 _EPOCHS = (
-    (20_000, 80_000, datetime(1899, 12, 30), 86_400),  # A spreadsheet's days.
+    (SERIAL_DAYS.start, SERIAL_DAYS.stop, datetime(1899, 12, 30), 86_400),
     (5e8, 5e9, datetime(1970, 1, 1), 1),
     (5e11, 5e12, datetime(1970, 1, 1), 1e-3),
 )
@@ -78,16 +78,33 @@ def time_choices(frame: pl.DataFrame) -> list[tuple[str, ...]]:
 def join_time(frame: pl.DataFrame, names: Sequence[str], lines: pl.Series) -> pl.Series:
     """Return the time that the columns ``names`` give together. ``lines`` numbers the rows."""
     columns = [frame[name] for name in names]
-    times = _from_one(columns[0]) if len(columns) == 1 else _from_parts(columns)
+    times = from_numbers(columns[0]) if len(columns) == 1 else _from_parts(columns)
     if times.has_nulls():
         row = times.is_null().arg_max() or 0
         cells = [column[row] for column in columns]
-        found = "is empty there" if None in cells else f"holds {listed(cells)}, which is no time"
+        blank = [name for name, cell in zip(names, cells, strict=True) if cell is None]
+        found = f"{blank[0]!r} is empty" if blank else f"{listed(names)} hold {listed(cells)}"
+        skip = f", or leave out such rows with --skip {quoted(blank[0] + '=')}" if blank else "."
         raise DataError(
-            f"Each row needs a time, but {listed(names)} {found}: row {lines[row]}. "
-            "Correct it, or remove the row."
+            f"Each row needs a real time, but in row {lines[row]}, {found}. Correct it{skip}"
         )
     return times
+
+
+def from_numbers(column: pl.Series) -> pl.Series:
+    """Return a spreadsheet's serial days, or Unix times, as dates. Leave any other column be."""
+    if not column.dtype.is_numeric() or not column.count() or "step" in name_key(column.name):
+        return column
+    for low, high, start, unit in _EPOCHS:
+        if column.is_between(low, high).all():
+            seconds = column.cast(pl.Float64) * unit
+            # A serial day with five decimals is up to half a second off.
+            minutes = 60 * (seconds / 60).round()
+            seconds = minutes if unit > 1 and ((minutes - seconds).abs() < 1).all() else seconds
+            since = (1000 * seconds).round().cast(pl.Int64).cast(pl.Duration("ms"))
+            times = (since.cast(pl.Duration("us")) + start).alias(column.name)
+            return times if (seconds % 86_400 > 0).any() else times.dt.date()
+    return column
 
 
 def _filled_part(column: pl.Series) -> str | None:
@@ -106,7 +123,9 @@ def _names_steps(column: pl.Series) -> bool:
 
 def _finest(frame: pl.DataFrame, choices: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     """Leave out each choice that only repeats another, or rounds it down."""
-    times = {c: _from_one(frame[c[0]]) if len(c) == 1 else _from_parts(frame[c]) for c in choices}
+    times = {
+        c: from_numbers(frame[c[0]]) if len(c) == 1 else _from_parts(frame[c]) for c in choices
+    }
     kept: list[tuple[str, ...]] = []
     for choice in sorted(choices, key=lambda c: (-times[c].n_unique(), len(c))):
         if not any(_repeats(times[choice], times[finer], len(choice) > 1) for finer in kept):
@@ -119,18 +138,6 @@ def _repeats(times: pl.Series, finer: pl.Series, is_joined: bool) -> bool:
     if pairs.height > finer.n_unique():
         return False
     return is_joined or times.n_unique() < pairs.height or times.equals(finer)
-
-
-def _from_one(column: pl.Series) -> pl.Series:
-    if not column.dtype.is_numeric() or column.null_count() == len(column):
-        return column
-    if _DATE_NAME.search(name := name_key(column.name)) or name == "time":
-        for low, high, start, seconds in _EPOCHS:
-            if column.is_between(low, high).all() and (seconds <= 1 or name != "time"):
-                since = (column * seconds).round().cast(pl.Int64) * 1_000_000
-                times = (since.cast(pl.Duration("us")) + start).alias(column.name)
-                return times if (since % 86_400_000_000).any() else times.dt.date()
-    return column
 
 
 def _from_parts(columns: Sequence[pl.Series] | pl.DataFrame) -> pl.Series:

@@ -12,7 +12,7 @@ from tailwise import limits
 from tailwise.data.cells import ROW
 from tailwise.data.columns import find_column, listed
 from tailwise.data.layout import N_TOP_ROWS, find_layout
-from tailwise.data.reading import Dialect, ReadOptions
+from tailwise.data.reading import Dialect, Reading, ReadOptions
 from tailwise.data.source import ARCHIVE_ERRORS, check_unpacked
 from tailwise.errors import DataError
 
@@ -22,18 +22,20 @@ _DIMENSION = re.compile(rb'<dimension ref="([A-Z]+)([0-9]+):([A-Z]+)([0-9]+)"')
 class WorkbookFile:
     """A sheet's layout and its cells."""
 
-    def __init__(self, path: Path, options: ReadOptions, earlier_sheet: str | None) -> None:
+    def __init__(self, path: Path, options: ReadOptions, earlier: Reading | None) -> None:
         try:
             _check_size(path)
             book = fastexcel.read_excel(path.read_bytes())
-            sheet = _choose_sheet(book, options.sheet, earlier_sheet)
+            sheet = _choose_sheet(book, options.sheet, earlier and earlier.dialect.sheet)
             cells = _as_text(book, sheet)
         except (fastexcel.FastExcelError, *ARCHIVE_ERRORS) as error:
             raise DataError(
                 f"{path} is damaged, has a password, or is not a workbook. Save it again."
             ) from error
         top = cells.head(N_TOP_ROWS + (options.header or 0)).fill_null("")
-        self.layout = find_layout([list(row) for row in top.iter_rows()], options.header)
+        self.layout = find_layout([list(row) for row in top.iter_rows()], options.header, earlier)
+        if len(book.sheet_names) > 1 and options.sheet is None:
+            self.layout.notes.append(f"Read the sheet {sheet!r}. For another, pass --sheet.")
         self.dialect = Dialect("workbook", self.layout.header, sheet=sheet)
         cells = cells.with_columns(pl.lit(None, pl.String).alias("beyond"))
         cells.columns = self.layout.names
@@ -76,7 +78,9 @@ def _choose_sheet(book: fastexcel.ExcelReader, given: str | int | None, earlier:
     if earlier in names or len(names) == 1:
         return earlier if earlier in names else names[0]
     sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
-    filled = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
+    widths = {s.name: s.width for s in sheets if s.height and s.visible == "visible"}
+    # A sheet of one column, beside a wider one, holds notes.
+    filled = [name for name, width in widths.items() if width > 1] or list(widths)
     if len(filled) > 1:
         raise DataError(f"The workbook has sheets {listed(filled)}. Choose one with --sheet.")
     return (filled or names)[0]

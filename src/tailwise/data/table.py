@@ -1,0 +1,67 @@
+"""A file's data, with the number that each row had in the file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from tailwise.data.cells import ROW
+from tailwise.data.columns import match_column, quoted
+from tailwise.data.reading import ColumnType, Reading, ReadOptions
+from tailwise.data.typist import Typist
+from tailwise.errors import DataError
+
+_MOST_PROBLEMS = 5
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's data, and how it was read.
+
+    ``lines`` holds each row's number in the file, and ``skipped`` the row, reason and text of
+    each row that is not data.
+    """
+
+    frame: pl.DataFrame
+    reading: Reading
+    lines: pl.Series
+    skipped: pl.DataFrame
+    notes: list[str]
+    problems: list[str]
+
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(self.frame.columns)
+
+    def numbers(self, name: str) -> pl.Series:
+        """Return a column as Float64, or raise a ``DataError`` naming a cell that is no number."""
+        column = self.frame[match_column(name, self._names)]
+        if not column.dtype.is_numeric() and column.dtype != pl.Boolean:
+            known = Reading(
+                ReadOptions(), self.reading.dialect, {column.name: ColumnType("number")}
+            )
+            cells = pl.DataFrame([self.lines.alias(ROW), column.cast(pl.String)])
+            typist = Typist(cells, ReadOptions(), self.reading.dialect, known)
+            column = typist.convert(categorical=(), codes={}).to_series()
+            raise_problems(typist.problems)
+        return column.cast(pl.Float64)
+
+    def require(self, valid: pl.Series, values: pl.Series, wanted: str) -> None:
+        """Raise a ``DataError`` naming the first row whose number in ``values`` is not valid."""
+        if (wrong := ~valid.fill_null(False)).any():
+            first = wrong.arg_true()[0]
+            cell = "" if values[first] is None else f"{values[first]:.15g}"
+            others = f" ({wrong.sum():,} rows in all)" if wrong.sum() > 1 else ""
+            raise DataError(
+                f"Column {values.name!r} must hold {wanted}, but row {self.lines[first]} "
+                f"{f'holds {cell}' if cell else 'is empty'}{others}. Correct it, or leave such "
+                f"rows out: --skip {quoted(f'{values.name}={cell}')}"
+            )
+
+
+def raise_problems(problems: list[str]) -> None:
+    """Raise one ``DataError`` for the first few problems, if there are any."""
+    if problems:
+        rest = len(problems) - _MOST_PROBLEMS
+        more = [f"{rest:,} more columns have problems; tailwise inspect lists them."] * (rest > 0)
+        raise DataError("\n".join([*problems[:_MOST_PROBLEMS], *more]))
