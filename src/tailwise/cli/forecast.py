@@ -9,8 +9,7 @@ from cyclopts import Parameter
 
 from tailwise.atomic import write_folder
 from tailwise.cli.fit import MODEL_FILE
-from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
-from tailwise.cli.predict import Values, _numbers
+from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, Values, parse_numbers, progress
 from tailwise.cli.run_options import Track
 from tailwise.errors import DataError
 
@@ -130,8 +129,8 @@ def forecast(
     from tailwise.experiments.tracking import Tracker
 
     tracker = Tracker(track, out)
-    quantiles = as_levels(_numbers(levels, "--levels") or [0.05, 0.5, 0.95])
-    lengths = [int(n) if n.is_integer() else n for n in _numbers(windows, "--windows")]
+    quantiles = as_levels(parse_numbers(levels, "--levels") or [0.05, 0.5, 0.95])
+    lengths = [int(n) if n.is_integer() else n for n in parse_numbers(windows, "--windows")]
     with write_folder(out, inputs=[file, future]) as folder:
         table = flags.read_panel(file, id, time, target)
         names = table.frame.columns
