@@ -17,9 +17,8 @@ from tailwise.models.trees import Trees
 from tailwise.storage import stored
 
 _DROPOUT = 0.2
-T = dict(
-    rate=3e-3, steps=40, patience=5, decay=0.5, epochs=100, clip=1e9, lo=32, hi=512, anneal=False
-)
+_STEPS_PER_EPOCH = 40
+_BATCH_SIZES = (32, 512)
 
 
 @stored
@@ -41,15 +40,14 @@ class MLP:
         return nn.Sequential(OrderedDict(body=body, head=nn.Linear(second, 1)))
 
     def schedule(self, n_cases: int) -> Schedule:
-        batch_size = self.batch_size or int(np.clip(n_cases // T["steps"], T["lo"], T["hi"]))
         return Schedule(
-            batch_size,
-            T["rate"],
-            T["epochs"],
-            T["patience"],
-            anneal=T["anneal"],
-            plateau_decay=T["decay"],
-            max_grad_norm=T["clip"],
+            self.batch_size or int(np.clip(n_cases // _STEPS_PER_EPOCH, *_BATCH_SIZES)),
+            learning_rate=0.008,
+            max_epochs=200,
+            patience=7,
+            anneal=False,
+            plateau_decay=0.65,
+            max_grad_norm=np.inf,  # Clipping would turn the squared error into a robust loss.
             max_steps_per_epoch=400,
         )
 
@@ -76,9 +74,8 @@ class TableNetwork:
 def learn_mlp(task: Task, trees: Trees | None = None, guess: Floats | None = None) -> Learned:
     """``guess`` is the out-of-fold point of ``trees``."""
     inputs, x = table_inputs(task)
-    x, n_rows = with_guess(x, guess), len(x)
-    base = np.zeros(n_rows) if guess is None else guess
-    networks, *held = Networks.fit(MLP(x.shape[1]), [x], np.arange(n_rows)[:, None], base, task)
+    x = with_guess(x, guess)
+    networks, *held = Networks.fit(MLP(x.shape[1]), [x], np.arange(len(x))[:, None], guess, task)
     return Learned(TableNetwork(inputs, trees, networks), *held)
 
 

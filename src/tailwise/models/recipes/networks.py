@@ -45,7 +45,12 @@ class Networks:
 
     @classmethod
     def fit(
-        cls, design: Design, inputs: Sequence[Floats32], cells: Ints, base: Floats, task: Task
+        cls,
+        design: Design,
+        inputs: Sequence[Floats32],
+        cells: Ints,
+        base: Floats | None,
+        task: Task,
     ) -> tuple["Networks", Ints, Floats]:
         """Learn what to add to ``base``, which has one value for each of the task's rows.
 
@@ -54,12 +59,11 @@ class Networks:
         were held out, and their points.
         """
         weights, curves, rows, points = [], [], [], []
+        lesson = _Lesson(inputs, cells, np.zeros(len(task.y)) if base is None else base, task)
         for index, held in enumerate(task.held_out_folds()):
             is_held = held[cells.max(axis=1)]
             checked = np.flatnonzero(is_held)
-            cases = checked if is_held.all() else np.flatnonzero(~is_held)
-            lesson = _Lesson(inputs, cells, base, task)
-            network, curve = lesson.teach(design, cases, checked, index)
+            network, curve = lesson.teach(design, np.flatnonzero(~is_held), checked, index)
             weights.append({k: v.cpu().numpy() for k, v in network.state_dict().items()})
             curves.append(curve)
             found, at = lesson.points(network, checked)

@@ -1,0 +1,83 @@
+"""The LSTM and the transformer: each reads a window's past, and one decoder answers every step."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tailwise.models.trainer import Schedule
+from tailwise.storage import stored
+
+# The past is read in at most this many patches of neighbouring values, which are the time steps.
+_MAX_PATCHES = 16
+_STATE_WIDTH = 32
+_DECODER_WIDTH = 64
+_N_HEADS = 4
+T = dict(rate=0.006, epochs=8, decay=0.1, clip=5, batch=128)
+
+
+@stored
+@dataclass(frozen=True)
+class SequenceNetwork:
+    name: str  # "LSTM" or "transformer"
+    n_lags: int
+    n_summaries: int
+    n_step_features: int
+
+    def build(self) -> nn.Module:
+        return _Network(self)
+
+    def schedule(self, n_cases: int) -> Schedule:
+        return Schedule(
+            int(np.clip(n_cases // 24, 16, T["batch"])),
+            learning_rate=T["rate"],
+            max_epochs=T["epochs"],
+            weight_decay=T["decay"],
+            max_grad_norm=T["clip"],
+        )
+
+
+class _Network(nn.Module):
+    def __init__(self, design: SequenceNetwork) -> None:
+        super().__init__()
+        self.n_patches = min(design.n_lags, _MAX_PATCHES)
+        self.patch = math.ceil(design.n_lags / self.n_patches)
+        self.n_patches = math.ceil(design.n_lags / self.patch)
+        encoder = _LSTM if design.name == "LSTM" else _Transformer
+        self.encoder = encoder(2 * self.patch, self.n_patches)
+        self.window = nn.Linear(_STATE_WIDTH + design.n_summaries, _DECODER_WIDTH)
+        self.step = nn.Linear(design.n_step_features, _DECODER_WIDTH)
+        self.hidden = nn.Linear(_DECODER_WIDTH, _DECODER_WIDTH)
+        self.head = nn.Linear(_DECODER_WIDTH, 1)
+
+    def forward(self, past: Tensor, summary: Tensor, steps: Tensor) -> Tensor:
+        """Map past (n, lags, 2), summary (n, d) and steps (n, S, k) to points (n, S, 1)."""
+        padded = functional.pad(past, (0, 0, self.n_patches * self.patch - past.shape[1], 0))
+        state = self.encoder(padded.reshape(len(past), self.n_patches, -1))
+        hidden = (self.window(torch.cat([state, summary], 1))[:, None] + self.step(steps)).relu()
+        return self.head(hidden + self.hidden(hidden).relu())
+
+
+class _LSTM(nn.Module):
+    def __init__(self, n_inputs: int, n_patches: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(n_inputs, _STATE_WIDTH, batch_first=True)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return self.lstm(patches)[0][:, -1]
+
+
+class _Transformer(nn.Module):
+    def __init__(self, n_inputs: int, n_patches: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(n_inputs, _STATE_WIDTH)
+        self.places = nn.Parameter(torch.empty(n_patches, _STATE_WIDTH))
+        self.layer = nn.TransformerEncoderLayer(
+            _STATE_WIDTH, _N_HEADS, 2 * _STATE_WIDTH, dropout=0, batch_first=True, norm_first=True
+        )
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return self.layer(self.embed(patches) + self.places)[:, -1]

@@ -1,0 +1,75 @@
+"""Train a sequence network on windows, alone or on top of boosted trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailwise.arrays import Floats, Floats32
+from tailwise.forecasting.examples import Examples
+from tailwise.forecasting.recipes.encoders import SequenceNetwork
+from tailwise.forecasting.windows import Windows
+from tailwise.models.base import TrainingCurve
+from tailwise.models.recipes.boosted import first_guess
+from tailwise.models.recipes.mlp import with_guess
+from tailwise.models.recipes.networks import Networks
+from tailwise.models.recipes.task import Learned, Task
+from tailwise.models.trees import Trees
+from tailwise.storage import stored
+
+
+@stored
+@dataclass(frozen=True)
+class Bounds:
+    """Holds features to their range in training, so that one which never varied has no effect."""
+
+    low: Floats32
+    high: Floats32
+    mean: Floats32
+
+    @classmethod
+    def fit(cls, values: Floats32) -> "Bounds":
+        return cls(values.min(axis=0), values.max(axis=0), values.mean(axis=0))
+
+    def apply(self, values: Floats32) -> Floats32:
+        return np.clip(values, self.low, self.high) - self.mean
+
+
+@stored
+@dataclass(frozen=True)
+class SequenceModel:
+    """With trees, the network reads their point for each step, and learns what to add to it."""
+
+    bounds: list[Bounds]
+    trees: Trees | None
+    networks: Networks
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return self.networks.curves
+
+    def predict(self, windows: Windows) -> Floats:
+        guess = self.trees.predict(windows.table()) if self.trees else None
+        added = self.networks.predict(*_inputs(windows, self.bounds, guess))
+        return added if guess is None else guess + added
+
+
+def learn_sequences(name: str, with_trees: bool, examples: Examples, task: Task) -> Learned:
+    """``task`` holds the steps of ``examples`` that have a target, in order."""
+    windows, seen = examples.windows, np.isfinite(examples.y)
+    cells = np.where(seen, seen.cumsum().reshape(seen.shape) - 1, -1)
+    used = seen.any(axis=1)
+    trees, guess = first_guess(task) if with_trees else (None, None)
+    bounds = [
+        Bounds.fit(x) for x in (windows.past[used], windows.summary[used], windows.steps[seen])
+    ]
+    inputs = [x[used] for x in _inputs(windows, bounds, None if guess is None else guess[cells])]
+    design = SequenceNetwork(name, inputs[0].shape[1], inputs[1].shape[1], inputs[2].shape[2])
+    networks, *held = Networks.fit(design, inputs, cells[used], guess, task)
+    return Learned(SequenceModel(bounds, trees, networks), *held)
+
+
+def _inputs(windows: Windows, bounds: list[Bounds], guess: Floats | None) -> list[Floats32]:
+    parts = windows.past, windows.summary, windows.steps
+    past, summary, steps = (bound.apply(x) for bound, x in zip(bounds, parts, strict=True))
+    guess = None if guess is None else guess.reshape(steps.shape[:2])
+    return [past, summary, with_guess(steps, guess)]
