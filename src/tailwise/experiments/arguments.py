@@ -33,7 +33,7 @@ OF_A_PANEL = (
 OF_THE_TASK = {"target", "horizon", "freq", "per_col", "duplicates"}
 
 TABLE_MODELS = ("mlp", "xgboost", "hybrid", "regimes")
-PANEL_MODELS = ("lstm", "transformer")
+PANEL_MODELS = ("lstm", "transformer", "xgboost", "hybrid", "regimes")
 TABLE_BASELINES = ("constant", "glm")
 PANEL_BASELINES = ("last_value", "past_mean", "seasonal_naive")
 _WITHOUT_A_LOSS = ("default", *TABLE_BASELINES, *PANEL_BASELINES)

@@ -22,7 +22,15 @@ TABLE_RECIPES = (
     *(f"mlp:{loss}" for loss in arguments.LOSS_ARGUMENTS if loss != "quantile"),
     *("xgboost:mse", "xgboost:huber"),
 )
-PANEL_RECIPES = ("transformer", "lstm:mse", "lstm:huber", "lstm:stretched_mse")
+PANEL_RECIPES = (
+    "transformer",
+    "lstm:mse",
+    "lstm:huber",
+    "lstm:stretched_mse",
+    "hybrid",
+    "regimes",
+    "xgboost",
+)
 
 
 def compare(

@@ -14,6 +14,7 @@ from tailwise.experiments.trials import Curve, Result, Settings, Study, Trial
 
 _Judged = tuple[Outcomes, list[Any], list[str]]  # With the training curves and the notes.
 _IN_THE_ESTIMATOR = {"delta", "quantile"}
+_OF_THE_PANEL = ("horizon", "id_col", "time_col", "freq", "duplicates", "n_jobs")
 
 
 def run_trial(shared: tuple[Study, int], trial: Trial) -> Result:
@@ -72,5 +73,11 @@ def _hold_out(estimator: Any, arguments: Settings, study: Study, tuning: bool) -
 
 def _backtest(estimator: Any, arguments: Settings, study: Study, tuning: bool) -> _Judged:
     forecaster = estimator(target_col=arguments.pop("target"), **arguments)
-    backtest = forecaster.backtest(study.frame, n_origins=study.n_origins)
+    skip = 0
+    if tuning:
+        # The simplest model finds out, at little cost, how many steps the test would take.
+        of_the_panel = {name: arguments[name] for name in _OF_THE_PANEL if name in arguments}
+        simplest = estimator(target_col=forecaster.target_col, model="last_value", **of_the_panel)
+        skip = simplest.backtest(study.frame, study.n_origins).n_origins * forecaster.horizon
+    backtest = forecaster.backtest(study.frame, study.n_origins, skip)
     return outcomes_of_backtest(backtest), backtest.curves, backtest.notes

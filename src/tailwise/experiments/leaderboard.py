@@ -90,6 +90,8 @@ class Leaderboard:
 
 def as_text(value: Any) -> str:
     """Write a setting's value as a plan would, but for the quotes around a word."""
+    if isinstance(value, float):
+        return f"{value:.15g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

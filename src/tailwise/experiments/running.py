@@ -47,8 +47,8 @@ def experiment(
     """
     path = Path(plan)
     given = Plan.from_file(path)
-    file = path.parent / Path(given.data).expanduser()
-    folder = Path(out) if out else path.parent / Path(given.out or f"runs/{path.stem}").expanduser()
+    file = _beside(path, given.data)
+    folder = Path(out) if out else _beside(path, given.out or f"runs/{path.stem}")
     options = RunOptions(folder, n_jobs, ray, [*given.track, *as_names(track)], retry, progress)
     targets = given.targets()
     reading = _merged(given.read_options(), read or ReadOptions())
@@ -64,6 +64,7 @@ def experiment(
             board = Leaderboard.of(session.entries(), given.score)
         else:
             board = _search(given, inputs, session)
+            progress(f"The winner is {board.best.name}. It is now scored on the test rows.")
             final = _test_the_winner(given, inputs, session, board)
     subtitle = f"Experiment {label(path.name, 60)}, on {label(file.name, 60)}"
     results = Results(
@@ -73,16 +74,16 @@ def experiment(
     return results
 
 
+def _beside(plan: Path, path: str) -> Path:
+    joined = plan.parent / Path(path).expanduser()
+    return joined.resolve() if ".." in joined.parts else joined
+
+
 def _trial(plan: Plan, inputs: Inputs, choice: Settings, *, tuning: bool = False) -> Trial:
     settings = applicable(inputs.settle(choice))
     differ = [name for name, values in plan.varied().items() if values != [settings.get(name)]]
     shown = [name for name in differ if name in settings] or [n for n in choice if n in settings]
-    values = [settings[name] for name in shown]
-    texts = [
-        f"{value:.4g}" if plan.search and isinstance(value, float) else as_text(value)
-        for value in values
-    ]
-    name = ", ".join(map("{}={}".format, shown, texts))
+    name = ", ".join(f"{name}={as_text(settings[name])}" for name in shown)
     return Trial(name, settings, tuning)
 
 

@@ -1,5 +1,6 @@
 """Let Optuna propose settings, in rounds, so that a search is the same on any number of cores."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, Self
@@ -25,6 +26,13 @@ class Span(BaseModel):
         if self.log and self.min <= 0:
             raise ValueError("with log = true, min must be above 0")
         return self
+
+    def rounded(self, value: float) -> float:
+        """Keep the digits that matter in a range of this width, for a user to read and type."""
+        size = max(abs(self.min), abs(self.max))
+        digits = 3 + round(math.log10(size / (self.max - self.min)))
+        short = value if isinstance(value, int) else float(f"{value:.{digits}g}")
+        return min(max(short, self.min), self.max)
 
 
 Space = Mapping[str, Span | Sequence[Any]]
@@ -65,7 +73,7 @@ def _distribution(optuna: ModuleType, values: Span | Sequence[Any]) -> Any:
 
 def _settings(drawn: Mapping[str, Any], space: Space) -> dict[str, Any]:
     return {
-        name: drawn[name] if isinstance(values, Span) else values[drawn[name]]
+        name: values.rounded(drawn[name]) if isinstance(values, Span) else values[drawn[name]]
         for name, values in space.items()
     }
 

@@ -18,7 +18,7 @@ _READING = (
     "largest 15% by actual value: a model that always guesses high wins there, so that column "
     "ranks nothing."
 )
-_TICK_WIDTH = 14
+_FAR_BEHIND = 0.5
 _MOST_NAMED_TICKS = 20
 
 
@@ -79,7 +79,10 @@ def failures_section(failed: Sequence[Place]) -> Section:
     return Section("Which trials failed?", blocks, "Failures")
 
 
-def _gaps(group: Sequence[Place]) -> Chart:
+def _gaps(places: Sequence[Place]) -> Chart:
+    # One distant trial, such as the baseline, would flatten all the others.
+    group = places[: max(3, sum(place.behind < _FAR_BEHIND for place in places))]
+    n_left_out = len(places) - len(group)
     layers: list[Dots | Rule] = [Rule(y=0)]
     for standing, color in (("best", MODEL), ("tied", REFERENCE), ("worse", ACTUAL)):
         rows = [
@@ -90,13 +93,14 @@ def _gaps(group: Sequence[Place]) -> Chart:
         if rows:
             x, y, low, high = np.where(np.isfinite(rows), rows, np.nan).T
             layers.append(Dots(x, y, low, high, name=standing.capitalize(), color=color))
-    names = [label(place.name, _TICK_WIDTH) for place in group]
-    named = len(set(names)) == len(names) <= _MOST_NAMED_TICKS
+    names = [place.name for place in group]
+    named = len(names) <= _MOST_NAMED_TICKS and not any("=" in place.name for place in group)
     return Chart(
         "How far behind the best?",
         "" if named else "Trials ahead of it in the table",
         "Score above the best",
         layers,
+        f"Not shown: {counted(n_left_out, 'trial')} far behind." if n_left_out else "",
         x_scale="count",
         y_scale="percent",
         x_ticks=names if named else (),

@@ -14,6 +14,9 @@ class Store:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        self._new = (
+            [path for path in (folder, *folder.parents) if not path.exists()] if folder else []
+        )
         self._results: dict[str, Result] = {}
 
     def get(self, key: str) -> Result | None:
@@ -32,9 +35,10 @@ class Store:
                 draft.write_text(result.model_dump_json(), encoding="utf-8")
 
     def discard(self, key: str) -> None:
-        """Forget a result, and remove the folder if that leaves it empty."""
+        """Forget a result, and remove the folders made for it if that leaves them empty."""
         self._results.pop(key, None)
         if self._folder is not None:
             (self._folder / f"{key}.json").unlink(missing_ok=True)
             with suppress(OSError):
-                self._folder.rmdir()
+                for folder in self._new:
+                    folder.rmdir()

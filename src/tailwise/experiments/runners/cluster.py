@@ -113,5 +113,9 @@ def _start_private(ray: ModuleType, n_cores: int, home: Path) -> None:
     try:
         with environment(variables):
             ray.init("local", num_cpus=n_cores, include_dashboard=False, **_QUIET)
+    except Exception as error:  # Ray raises that very class when a node is slow to start.
+        raise DataError(
+            f"Ray did not start: {error} Without ray, local cores do the same work."
+        ) from error
     finally:
         constants.ENABLE_RAY_CLUSTER = earlier
