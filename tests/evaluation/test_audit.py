@@ -171,6 +171,7 @@ def test_a_figure_that_is_not_defined_is_null_in_strict_json():
         ({}, "Give predicted, quantiles or both"),
         ({"predicted": [1, 2]}, "each of the 3 rows"),
         ({"predicted": [1, np.nan, 3]}, "index 1 holds nan"),
+        ({"predicted": [1, 2, 1e200]}, r"index 2 holds 1e\+200"),
         ({"predicted": ["a", "b", "c"]}, "must hold numbers"),
         ({"quantiles": {90: [1, 2, 3]}}, "between 0 and 1"),
         ({"quantiles": pd.DataFrame({"upper": [1, 2, 3]})}, "columns like q0.05"),

@@ -9,6 +9,7 @@ from browser import HOSTILE, assert_safe_page
 
 from tailwise import audit
 from tailwise.datasets import make_prices
+from tailwise.evaluation.estimates import Estimate
 
 RANDOM = np.random.default_rng(0).lognormal(size=60)
 
@@ -59,6 +60,13 @@ def test_odd_values_give_a_page_without_nan(actual, arguments):
     page = audit(actual, **arguments, features=features).report.html
     assert "<svg" in page
     assert not re.search(r"\b(nan|inf)\b", page)
+
+
+def test_a_figure_that_misses_by_more_than_chance_is_not_called_fine():
+    assert Estimate(0.85, 0.83, 0.87).judge(0.9, tolerance=0.01, widest=0.2) == "low"
+    assert Estimate(0.88, 0.865, 0.895).judge(0.9, tolerance=0.01, widest=0.2) == "unclear"
+    assert Estimate(0.88, 0.85, 0.91).judge(0.9, tolerance=0.01, widest=0.2) == "fine"
+    assert Estimate(0.9, 0.6, 1).judge(0.9, tolerance=0.01, widest=0.2) == "unclear"
 
 
 def test_an_audit_keeps_users_text_as_text(tmp_path):

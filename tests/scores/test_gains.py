@@ -63,6 +63,10 @@ def test_exact_predictions_give_finite_gains():
     assert scores.gain([0, 0, 0], [1, 2, 3]) == scores.Gain(1, 1, 1)
 
 
+def test_rounding_is_no_gain():
+    assert not scores.gain(np.full(50, 0.3), np.full(50, 0.1 + 0.2)).is_better
+
+
 def test_negative_scores_are_refused():
     with pytest.raises(DataError, match="negative"):
         scores.gain([-1, 1], [1, 1])

@@ -89,7 +89,9 @@ def fit(
         categorical = match_columns(flags.categorical, rows.table.frame.columns)
         model = TailRegressor(
             **choice.arguments(),
-            **{f"{role}_col": name for role, name in named.items()},
+            exposure_col=named.get("exposure"),
+            time_col=named.get("time"),
+            split_col=named.get("split"),
             categorical=[name for name in categorical if name in X.columns],
             progress=lambda message: progress(f"  {message}"),
         )

@@ -1,7 +1,7 @@
 """Flags that choose a model and say where it trains."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -44,7 +44,7 @@ class ModelFlags:
     n_jobs: int | None = None
     device: str | None = None
 
-    def arguments(self) -> dict[str, object]:
+    def arguments(self) -> dict[str, Any]:
         """Return the flags that were given, which leaves the rest at the estimator's defaults."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         if own := given.pop("loss_arg", None):

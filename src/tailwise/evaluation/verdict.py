@@ -113,6 +113,8 @@ def _opening(metrics: Metrics, context: Context) -> tuple[str, str, Tone]:
     if gain.high < 0:
         detail = f"{found} ({interval})." if math.isfinite(gain.value) else "The baseline is exact."
         return f"No gain: the model is worse than {baseline}.", detail, "bad"
+    if gain.low == gain.high:
+        return f"No gain over {baseline}.", f"On {scored}, the two score the same.", "neutral"
     if not math.isfinite(gain.low):
         detail = f"There is too little independent data in {scored} to tell a gain from chance."
         return f"No gain over {baseline} can be shown.", detail, "neutral"

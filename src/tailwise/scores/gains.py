@@ -15,6 +15,7 @@ from tailwise.scores.inputs import as_column, as_weights
 _N_TIME_BLOCKS = 6
 # Whole numbers that span at most this many times their count are faster counted than sorted.
 _DENSE = 20
+_ROUNDING = 1e-9  # Scores that differ by less than this share are the same.
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,10 @@ def gain(
     if (model < 0).any() or (baseline < 0).any():
         raise DataError("A gain is a share of the baseline's score, so no score may be negative.")
     total, baseline_total = weight @ model, weight @ baseline
+    if np.allclose(weight * model, weight * baseline, rtol=_ROUNDING, atol=0):
+        return Gain(0.0, 0.0, 0.0)
     if not baseline_total:
-        return Gain(-np.inf, -np.inf, 0.0) if total else Gain(0.0, 0.0, 0.0)
+        return Gain(-np.inf, -np.inf, 0.0)
     # A model that is exact on every row has no variation of its own.
     own_share = model / total if total else baseline / baseline_total
     influence = weight * (own_share - baseline / baseline_total)

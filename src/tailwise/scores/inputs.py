@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 from tailwise.arrays import Floats
 from tailwise.errors import DataError
 
+_LARGEST = 1e150  # Sums of squares of anything larger would overflow.
+
 
 def as_column(values: ArrayLike, name: str, n_rows: int | None = None) -> Floats:
     """Return one finite number for each row, of shape (n,). Shape (n, 1) is accepted too."""
@@ -18,10 +20,11 @@ def as_column(values: ArrayLike, name: str, n_rows: int | None = None) -> Floats
     if column.ndim != 1 or n_rows not in (None, len(column)):
         rows = "row" if n_rows is None else f"of the {n_rows:,} rows"
         raise DataError(f"{name} must hold one number for each {rows}, not shape {column.shape}.")
-    if not np.isfinite(column).all():
-        row = int(np.argmin(np.isfinite(column)))
+    if not (valid := np.abs(column) < _LARGEST).all():
+        row = int(np.argmin(valid))
         raise DataError(
-            f"{name} must be finite, but index {row} holds {column[row]}. Leave that row out."
+            f"{name} must be finite and below {_LARGEST:g}, but index {row} holds {column[row]}. "
+            "Leave that row out."
         )
     return column
 

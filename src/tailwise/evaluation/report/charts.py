@@ -80,19 +80,23 @@ class Rule(Layer):
 
 @dataclass(frozen=True)
 class Chart:
-    """One chart. With ``x_ticks``, the positions 0, 1, 2, ... carry those names."""
+    """One chart. With ``x_ticks``, the positions 0, 1, 2, ... carry those names.
+
+    It takes half the page's width: a third if ``small``, and all of it if ``wide``.
+    """
 
     title: str
     x_label: str
     y_label: str
-    layers: Sequence[Line | Band | Dots | Bars | Rule]
+    layers: Sequence[Layer]
     caption: str = ""
     x_scale: Scale = "linear"
     y_scale: Scale = "linear"
     x_ticks: Sequence[str] = ()
     small: bool = False
+    wide: bool = False
 
-    def painted(self) -> list[tuple[Line | Band | Dots | Bars | Rule, str]]:
+    def painted(self) -> list[tuple[Layer, str]]:
         """Return each layer with its colour."""
         return [
             (layer, layer.color or (REFERENCE if isinstance(layer, Rule) else _in_turn(place)))

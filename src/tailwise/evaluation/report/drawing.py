@@ -15,7 +15,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from tailwise.evaluation.report import formats
-from tailwise.evaluation.report.charts import Band, Bars, Chart, Dots, Line, Rule, Scale
+from tailwise.evaluation.report.charts import Band, Bars, Chart, Dots, Layer, Line, Rule, Scale
 
 _STYLE: dict[Any, Any] = {
     # Text stays text, in the reader's own font; and a dollar sign starts no formula.
@@ -44,10 +44,15 @@ _STYLE: dict[Any, Any] = {
     "lines.markeredgewidth": 0,
 }
 # In points. Margins are set from the labels' lengths: matplotlib's own layout draws twice.
-_WIDE, _SMALL = (372, 226), (244, 176)
+_WIDE, _USUAL, _SMALL = (780, 240), (372, 226), (244, 176)
 _CHARACTER, _LINE = 5.6, 13
 _MANY_DOTS = 100
 _STRIP = 0.2  # The share of a chart's height that is kept for bars of sizes.
+# For ticks that are years, months, days, hours, minutes or seconds apart. A day names its month.
+_DATES: dict[str, Any] = {
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+}
 _DASHES = (0, (4, 3))
 
 
@@ -63,7 +68,7 @@ def drawing_style() -> Iterator[None]:
 
 def draw(chart: Chart) -> str:
     """Return an ``<svg>`` element in which all text is escaped. Call it in ``drawing_style``."""
-    width, height = _SMALL if chart.small else _WIDE
+    width, height = _SMALL if chart.small else _WIDE if chart.wide else _USUAL
     figure = Figure((width / 72, height / 72), frameon=False)
     axes = figure.add_axes((0, 0, 1, 1), facecolor="none")
     for axis, scale in ((axes.xaxis, chart.x_scale), (axes.yaxis, chart.y_scale)):
@@ -80,7 +85,7 @@ def draw(chart: Chart) -> str:
     if chart.x_ticks:
         bottom += _name_positions(axes, chart, width - left)
     else:
-        _set_ticks(axes.xaxis, chart.x_scale, 4 if chart.small else 6)
+        _set_ticks(axes.xaxis, chart.x_scale, width // 60)
     axes.set_position(
         (left / width, bottom / height, 1 - (left + 14) / width, 0.97 - bottom / height)
     )
@@ -98,7 +103,7 @@ def draw(chart: Chart) -> str:
     return re.sub(r"\s*\n\s*", " ", svg[svg.index("<svg") :])
 
 
-def _draw_layer(axes: Axes, layer: Line | Band | Dots | Bars | Rule, color: str) -> None:
+def _draw_layer(axes: Axes, layer: Layer, color: str) -> None:
     match layer:
         case Line(x, y, dashed, marked):
             style: dict[str, Any] = {"linestyle": _DASHES, "linewidth": 1.1} if dashed else {}
@@ -142,7 +147,7 @@ def _set_ticks(axis: Axis, scale: Scale, most: int) -> list[str]:
     ticks = ticks[(ticks >= low) & (ticks <= high)]
     ticks = ticks[:: 1 + len(ticks) // (most + 3)]
     if scale == "time":
-        formatter = dates.ConciseDateFormatter(axis.get_major_locator())
+        formatter = dates.ConciseDateFormatter(axis.get_major_locator(), **_DATES)
         labels = formatter.format_ticks(list(ticks))
     elif scale == "percent":
         labels = [f"{text}%" for text in formats.short_numbers(100 * ticks)]
@@ -154,7 +159,7 @@ def _set_ticks(axis: Axis, scale: Scale, most: int) -> list[str]:
 
 def _locate(axis: Axis, scale: Scale, most: int, low: float, high: float) -> Any:
     if scale == "time":
-        axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=most + 2))
+        axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=most + 3))
     elif scale == "log" and high > 8 * low:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     elif scale != "symlog":

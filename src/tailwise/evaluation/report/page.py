@@ -49,12 +49,15 @@ class Table:
         return "\n".join("   ".join(map(format, line, specs)).rstrip() for line in lines)
 
 
+Block = Text | Table | Chart
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading with its blocks. ``short`` is its name in the page's menu."""
 
     title: str
-    blocks: Sequence[Text | Table | Chart]
+    blocks: Sequence[Block]
     short: str = ""
 
 

@@ -10,6 +10,7 @@ from tailwise.evaluation.metrics import Metrics
 from tailwise.evaluation.report import Band, Chart, Line, Rule, Section, Table
 from tailwise.evaluation.report.charts import MODEL, REFERENCE
 from tailwise.evaluation.report.formats import percent
+from tailwise.evaluation.report.page import Block
 
 if TYPE_CHECKING:
     from tailwise.forecasting import Backtest
@@ -35,17 +36,15 @@ def steps_section(metrics: Metrics, backtest: "Backtest") -> Section:
         Line(x, by_step("crps"), marked=marked, name="Model", color=MODEL),
         Line(x, by_step("baseline_crps"), marked=marked, name=rival, color=REFERENCE),
     ]
-    held: list[Line | Band | Rule] = [
+    held = [
         Line(x, by_step("coverage_90"), marked=marked, name="Held", color=MODEL),
         Band(x, by_step("coverage_90_low"), by_step("coverage_90_high"), color=MODEL),
         Rule(y=0.9, name="Promised"),
     ]
-    blocks = [
-        Chart("Error by step", "Steps ahead", "CRPS", errors, "Lower is better.", "count"),
-        Chart(
-            *("The 90% band, by step", "Steps ahead", "Outcomes held", held),
-            *("The shade is a 95% interval.", "count", "percent"),
-        ),
+    x_label, shade = "Steps ahead", "The shade is a 95% interval."
+    blocks: list[Block] = [
+        Chart("Error by step", x_label, "CRPS", errors, "Lower is better.", "count"),
+        Chart("The 90% band, by step", x_label, "Outcomes held", held, shade, "count", "percent"),
         _baselines(backtest),
     ]
     return Section("How far ahead does it hold?", blocks, "Steps")

@@ -48,8 +48,8 @@ def feature_bins(feature: pl.Series, weights: Floats) -> tuple[Bins, list[str]]:
     known = feature.drop_nulls()
     ordered = known.dtype.is_numeric() or known.dtype.is_temporal()
     if known.is_empty():
-        places, names = np.zeros(0, dtype=np.int64), []
-    elif ordered and known.n_unique() > _FEATURE_BINS:
+        return Bins(np.zeros(len(feature), np.int64), weights), ["missing"]
+    if ordered and known.n_unique() > _FEATURE_BINS:
         places, names = _ranges(known, weights[seen])
     else:
         places, names = _categories(known, weights[seen])

@@ -10,6 +10,7 @@ from tailwise.evaluation.outcomes import Scored
 from tailwise.evaluation.report import Band, Chart, Dots, Line, Section, Table, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, REFERENCE, Scale
 from tailwise.evaluation.report.formats import number, percent
+from tailwise.evaluation.report.page import Block, Tone
 from tailwise.evaluation.sections.bins import Bins
 from tailwise.scores.segments import weighted_quantile
 
@@ -39,7 +40,7 @@ def slope_section(rows: Scored, point: Floats, metrics: Metrics, context: Contex
         why = Text(
             "These are quantiles, not means, so neither their slope nor their total is judged."
         )
-    blocks = [why, _slope_chart(rows, point, metrics), _totals(metrics, context)]
+    blocks: list[Block] = [why, _slope_chart(rows, point, metrics), _totals(metrics, context)]
     return Section("Are the predictions too close to the mean?", blocks, "Slope and totals")
 
 
@@ -139,7 +140,7 @@ def _totals(metrics: Metrics, context: Context) -> Table:
         ["At least", *(percent(part["bias_low"], signed=True) for part in parts.values())],
         ["At most", *(percent(part["bias_high"], signed=True) for part in parts.values())],
     ]
-    tones = {
+    tones: dict[tuple[int, int], Tone] = {
         (2, place): "bad"
         for place, part in enumerate(parts.values(), start=1)
         if context.point_is_mean and verdict.judge_total(part) in ("low", "high")

@@ -89,9 +89,8 @@ def _fans(
         if caps is not None and np.isfinite(caps[place]):
             layers.append(Rule(y=caps[place], name="Cap"))
         scale: Scale = "time" if past["time"].dtype.is_temporal() else "count"
-        y_label = "" if small else target
-        title = _name(forecast, place, target)
-        fans.append(Chart(title, "", y_label, layers, x_scale=scale, small=small))
+        labels = _name(forecast, place, target), "", "" if small else target
+        fans.append(Chart(*labels, layers, x_scale=scale, small=small, wide=len(places) == 1))
     return fans
 
 

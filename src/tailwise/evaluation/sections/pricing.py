@@ -62,7 +62,7 @@ def _strengths(rows: Scored, features: list[pl.Series]) -> dict[str, float]:
     kept = kept[:: 1 + len(kept) // _ROWS_TO_RANK_FEATURES]
     weights, actual = (rows.weights * rows.exposure)[kept], rows.rate(rows.y)[kept]
     actual = actual - np.average(actual, weights=weights)
-    by_chance = weights @ actual**2 / len(kept)
+    by_chance = float(weights @ actual**2) / len(kept)
     strengths = {}
     for feature in features:
         bins, names = feature_bins(feature.gather(kept), weights)
