@@ -7,7 +7,7 @@ import polars as pl
 
 from tailwise.arrays import Bools, Floats
 from tailwise.data import numbers
-from tailwise.data.cells import EMPTY, MISSING, NUMBER, ROW, TEXT, classify, classify_rows
+from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, ROW, TEXT, classify, classify_rows
 from tailwise.data.columns import category_key
 from tailwise.data.layout import Layout
 
@@ -113,7 +113,19 @@ def _is_footer(cells: pl.DataFrame, layout: Layout) -> bool:
         odd = width > 1 or apart or " " in label
     else:
         odd = (n_filled < width or apart or label.endswith(":")) and MISSING not in looks
+        odd = odd and (apart or DATE in usual or not _passes_for_name(label, column.head(-1)))
     return bool(odd) and not _belongs(label, column.head(-1))
+
+
+def _passes_for_name(label: str, column: pl.Series) -> bool:
+    """Say whether ``label`` is no wordier than a column's entries, which mostly differ."""
+    names = column.tail(N_BOTTOM_ROWS).drop_nulls().cast(pl.String)
+    if 2 * names.n_unique() <= len(names) or re.search("[:*(©]", label):
+        return False
+    is_as_short = (names.str.len_chars() >= len(label)) & (
+        names.str.count_matches(" ") >= label.count(" ")
+    )
+    return is_as_short.any()
 
 
 def _belongs(label: str, column: pl.Series) -> bool:

@@ -99,7 +99,7 @@ class TextBlocks:
             block = block.replace(b"\0", b"")
         if block.isascii():
             return block
-        decoded = UnicodeDammit(block, user_encodings=["utf-8", self.otherwise])
+        decoded = UnicodeDammit(block, user_encodings=["utf-8", self.otherwise, "latin-1"])
         if decoded.original_encoding == "utf-8":
             return block.removeprefix(codecs.BOM_UTF8)
         self.encoding = str(decoded.original_encoding)

@@ -59,7 +59,9 @@ class Typist:
 
     def _kind(self, column: pl.Series) -> Kind:
         before = self._earlier_type(column.name).kind
-        decides = before == "text" or (before != "empty" and column.dtype == pl.String)
+        # Newer history may give its time in another form, such as a year and a month.
+        is_open = before == "empty" or (before == "date" and self.earlier and self.earlier.panel)
+        decides = before == "text" or (not is_open and column.dtype == pl.String)
         return before if decides else kind_of(column)
 
     def _convert(self, column: pl.Series, codes: list[str]) -> pl.Series:
