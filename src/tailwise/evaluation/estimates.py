@@ -101,7 +101,10 @@ def slope(rows: Scored, point: Floats) -> Estimate:
     if left_to_others.min() <= 0:
         return Estimate(value, -np.inf, np.inf)
     reach = rows.margin(pull * (y - value * x) / left_to_others)
-    return Estimate(value, value - reach, value + reach)
+    # A sample that lacks the rare huge outcomes has too low a slope, and residuals too small to
+    # show it. Those about a slope of 1 do not shrink in that way.
+    upwards = max(reach, rows.margin(pull * (y - x) / left_to_others)) if value < 1 else reach
+    return Estimate(value, value - reach, value + upwards)
 
 
 def lorenz_curve(rows: Scored, by: Floats) -> tuple[Floats, Floats]:
