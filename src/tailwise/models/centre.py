@@ -7,8 +7,7 @@ import numpy as np
 
 from tailwise.arrays import Floats, Floats32
 from tailwise.models.base import Sample, Settings
-from tailwise.models.inputs import NetInputs
-from tailwise.models.ridge import fit_ridge, predict_ridge
+from tailwise.models.hints import Hints
 from tailwise.models.transform import Transform
 from tailwise.models.trees import LOGISTIC, Boosting, Trees
 from tailwise.models.units import Units
@@ -30,14 +29,13 @@ class Guess(NamedTuple):
 @stored
 @dataclass(frozen=True)
 class Centre:
-    """A ridge regression, and boosted trees that read it as one more column.
+    """Boosted trees that read the features and the hints.
 
-    A second set of trees, where there is one, starts from the ridge's prediction instead.
+    A second set of trees, where there is one, starts from the hints' straight line.
     """
 
     transform: Transform
-    inputs: NetInputs
-    ridge: Floats
+    hints: Hints
     size_trees: list[Trees]
     floor_trees: Trees | None
 
@@ -50,10 +48,9 @@ class Centre:
         y = units.reduce(sample.rows, sample.y)
         transform = Transform.mild(y[above])
         sample = replace(sample, y=transform.forward(y))
-        inputs, x = NetInputs.fit(sample)
-        ridge, line = fit_ridge(x, sample.y, sample.weights * above, sample.folds)
-        rows = replace(sample.rows, x=_beside(sample.rows.x, line))
-        sample = replace(sample, rows=rows, n_categories=(*sample.n_categories, 0))
+        hints, (raw, x, line) = Hints.fit(sample, above, settings)
+        n_categories = sample.n_categories + (0,) * (raw.shape[1] - len(sample.n_categories))
+        sample = replace(sample, rows=replace(sample.rows, x=raw), n_categories=n_categories)
         size_trees, sizes = [], []
         for place, boosting in enumerate(boostings):
             rest = replace(sample, y=sample.y - place * line)
@@ -68,29 +65,23 @@ class Centre:
                 replace(sample, y=1.0 * above), shallow, settings, LOGISTIC, margin=margin
             )
         settings.progress("Grew the trees")
-        centre = cls(transform, inputs, ridge, size_trees, floor_trees)
+        centre = cls(transform, hints, size_trees, floor_trees)
         return centre, centre._guess(sizes, log_odds, x)
 
     @property
     def importances(self) -> Floats:
-        """Each column's share of the gain of the trees, and of the ridge that they lean on."""
+        """Each column's part in the loss that the trees removed."""
         every = [*self.size_trees, *filter(None, [self.floor_trees])]
-        gains = sum(trees.gains / (trees.gains.sum() or 1) for trees in every)
-        by_ridge = np.bincount(self.inputs.sources, self.ridge[1:] ** 2 * self.inputs.variances)
-        return gains[:-1] + (gains[-1] if gains.any() else 1) * by_ridge / (by_ridge.sum() or 1)
+        return self.hints.credit(np.sum([t.gains / (t.gains.sum() or 1) for t in every], axis=0))
 
-    def guess(self, raw: Floats32) -> Guess:
-        x = self.inputs.encode(raw)
-        line = predict_ridge(self.ridge, x)
-        raw = _beside(raw, line)
-        sizes = [trees.predict(raw) + place * line for place, trees in enumerate(self.size_trees)]
+    def guess(self, raw: Floats32, member: int | None = None) -> Guess:
+        raw, x, line = self.hints.read(raw)
+        sizes = [
+            trees.predict(raw, member) + place * line for place, trees in enumerate(self.size_trees)
+        ]
         log_odds = self.floor_trees.predict(raw) if self.floor_trees else np.zeros(len(x))
         return self._guess(sizes, log_odds, x)
 
     def _guess(self, sizes: list[Floats], log_odds: Floats, x: Floats32) -> Guess:
         level = self.floor_trees.start if self.floor_trees else 0.0
         return Guess(self.transform.inverse(sum(sizes) / len(sizes)), log_odds - level, x)
-
-
-def _beside(x: Floats32, column: Floats) -> Floats32:
-    return np.column_stack([x, column.astype(np.float32)])

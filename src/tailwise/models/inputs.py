@@ -6,21 +6,23 @@ import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.models.base import Sample
-from tailwise.models.categories import CategoryMeans
+from tailwise.models.categories import CategoryMeans, as_codes
 from tailwise.storage import stored
 
-_MAX_ROWS_STUDIED = 4000
+_MAX_ROWS_STUDIED = 1500
 # Inputs approach this many deviations smoothly, however far out a value lies.
 _BOUND = 5.0
 _MIN_ROWS_FOR_A_FLAG = 10
 _MAX_FLAGS_PER_COLUMN = 48
 _MAX_FLAGS = 400
+# A column gets an input for rarity if this share of its rows are in categories without a flag.
+_MIN_RARE_SHARE = 0.01
 
 
 @stored
 @dataclass(frozen=True)
 class NetInputs:
-    """One number for each column, then flags for common categories and for missing values."""
+    """One number for each column, flags for common categories and gaps, and each rarity."""
 
     categories: CategoryMeans
     sizes: Floats32  # Each column goes through arcsinh(x / size); infinite where it is left alone.
@@ -29,6 +31,7 @@ class NetInputs:
     flag_columns: Ints
     flag_codes: Floats32  # NaN flags a missing value.
     flag_shares: Floats
+    counts: dict[int, Ints]  # Training rows in each category, for columns with rare ones.
 
     @classmethod
     def fit(cls, sample: Sample, max_flags: int = _MAX_FLAGS) -> tuple["NetInputs", Floats32]:
@@ -40,34 +43,42 @@ class NetInputs:
         sizes = _choose_sizes(x[:: -(-len(x) // _MAX_ROWS_STUDIED)])
         sizes[list(categories.tables)] = np.inf
         means, stds = _moments(_squash(x, sizes))
-        inputs = cls(categories, sizes, means, stds, *_choose_flags(sample, max_flags))
-        return inputs, inputs._finish(raw, x)
+        flags = _choose_flags(sample, max_flags)
+        inputs = cls(categories, sizes, means, stds, *flags, _count_rare(sample))
+        return inputs, inputs._finish(raw, x, n_own=1)
 
     @property
     def width(self) -> int:
-        return len(self.sizes) + len(self.flag_columns)
+        return len(self.sources)
 
     @property
     def sources(self) -> Ints:
         """The column that each input comes from."""
-        return np.r_[np.arange(len(self.sizes)), self.flag_columns]
+        return np.r_[np.arange(len(self.sizes)), self.flag_columns, list(self.counts)].astype(int)
 
     @property
     def variances(self) -> Floats:
-        return np.r_[np.isfinite(self.stds), self.flag_shares * (1 - self.flag_shares)]
+        of_flags = self.flag_shares * (1 - self.flag_shares)
+        return np.r_[np.isfinite(self.stds), of_flags, np.zeros(len(self.counts))]
 
     def encode(self, x: Floats32) -> Floats32:
         """Return the inputs, of shape (n, width)."""
         return self._finish(x, self.categories.encode(x))
 
-    def _finish(self, raw: Floats32, x: Floats32) -> Floats32:
+    def _finish(self, raw: Floats32, x: Floats32, n_own: int = 0) -> Floats32:
         # A column that was constant has an infinite deviation, and so is always zero.
         scores = np.nan_to_num(
             np.clip((_squash(x, self.sizes) - self.means) / self.stds, -1e3, 1e3)
         )
         flagged = raw[:, self.flag_columns]
         flags = np.where(np.isnan(self.flag_codes), np.isnan(flagged), flagged == self.flag_codes)
-        return np.hstack([scores / np.sqrt(1 + (scores / _BOUND) ** 2), flags], dtype=np.float32)
+        # How few other rows a category's mean rests on, which tells a network to widen its bands.
+        rarities = [
+            2 / np.sqrt(1 - n_own + counts[as_codes(raw[:, column], len(counts) - 1)])
+            for column, counts in self.counts.items()
+        ]
+        bounded = scores / np.sqrt(1 + (scores / _BOUND) ** 2)
+        return np.hstack([bounded, flags, *(r[:, None] for r in rarities)], dtype=np.float32)
 
 
 def _squash(x: Floats32, sizes: Floats32) -> Floats32:
@@ -106,6 +117,19 @@ def _choose_sizes(x: Floats32) -> Floats32:
     options = np.array([np.inf, 2, 0.5, 0.1], np.float32)[:, None] * typical
     costs = [_skew(_squash(x, sizes)) + 0.1 * rank for rank, sizes in enumerate(options)]
     return options[np.argmin(costs, axis=0), np.arange(x.shape[1])]
+
+
+def _count_rare(sample: Sample) -> dict[int, Ints]:
+    every = {
+        column: np.bincount(as_codes(sample.rows.x[:, column], n_codes), minlength=n_codes + 1)
+        for column, n_codes in enumerate(sample.n_categories)
+        if n_codes > 2
+    }
+    return {
+        column: counts
+        for column, counts in every.items()
+        if counts[counts < _MIN_ROWS_FOR_A_FLAG].sum() > _MIN_RARE_SHARE * len(sample)
+    }
 
 
 def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32, Floats]:

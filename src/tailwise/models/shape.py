@@ -41,8 +41,11 @@ class Design:
     location_freedom: float = 1.0
     sparsity: float = 0.0  # A group penalty on each input, over the root of the row count.
     orthogonal: bool = False
+    max_epochs: int = 40
     emphasis: float = 0.0
     beta: float = 0.0
+    ramp: float = 1.0
+    concave: float = 0.0
 
 
 class Start(NamedTuple):
@@ -122,6 +125,8 @@ class Shape:
         )
         arrays = {name: value.detach().cpu().numpy() for name, value in module.items()}
         arrays["head"] *= gains
+        if "skip" in arrays:
+            arrays["skip"] *= gains
         return cls(design.anchored, arrays, n_components, spread, curve)
 
     @property
@@ -137,7 +142,7 @@ class Shape:
         """Predict with one member, or with the mean of all members' outputs."""
         weights = self._tensors
         if member is not None:
-            weights = {name: value[member : member + 1] for name, value in weights.items()}
+            weights = {name: value[member % len(value), None] for name, value in weights.items()}
         inputs = torch.from_numpy(start.x).double().T.expand(len(weights["head"]), -1, -1)
         # Members start from the same components, so their outputs keep the same meaning.
         outputs = (network.run(weights, inputs) + weights["head_bias"]).mean(0, keepdim=True)
@@ -165,7 +170,8 @@ def _log_chances(atoms: Tensor, first_logits: Tensor) -> Tensor:
 def _schedule(design: Design, n_rows: int) -> Schedule:
     batch_size = min(design.batch_size, max(n_rows // 8, 32))
     n_batches = math.ceil(n_rows / batch_size)
-    n_steps = design.steps * math.sqrt(n_rows / 10_000)
+    n_steps = design.steps * max(n_rows / 10_000, 1) ** 0.5
+    n_steps = min(n_steps, design.max_epochs * n_batches)
     per_epoch = min(n_batches, math.ceil(n_steps / _MIN_EPOCHS))
     return Schedule(
         batch_size,
@@ -203,13 +209,19 @@ class _Lesson:
         self._training, self._held = self._training.to(device), _stack(held).to(device)
         self._noise = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
         self.n_rows = self._training.shape[1]
+        s = _schedule(design, self.n_rows)
+        self._done, self._n_steps = 0.0, s.max_epochs * s.max_steps_per_epoch
         self._strength = design.sparsity / math.sqrt(self.n_rows) / len(members)
 
     def batch_loss(self, index: Tensor) -> Tensor:
         loss = self._loss(self._training[:, index], self._design.body.dropout, self._design.beta)
         if not self._strength:
             return loss
-        return torch.add(loss, network.input_norms(self._weights), alpha=self._strength)
+        self._done += 1 / self._n_steps
+        norms = network.input_norms(self._weights)
+        c = self._design.concave
+        total = (norms / c).log1p().sum() * c if c else norms.sum()
+        return torch.add(loss, total, alpha=self._strength * min(self._done / self._design.ramp, 1))
 
     def held_out_loss(self) -> Tensor:
         return self._loss(self._held, 0.0, 0.0)

@@ -1,6 +1,6 @@
 """The default model: trees guess, shape networks give distributions, and these are blended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,11 @@ from tailwise.storage import stored
 
 _MAX_SLOPE = 1.2
 _MIN_GUESS_STD = 0.1  # Guesses that barely differ are not stretched into a signal.
+_ROWS_COMPARED = 400
+_ONE_DEVIATION = np.searchsorted(SCORES, [-1.0, 0.0, 1.0])
+# Folds differ this much more on new rows than on rows that they all trained on.
+_UNSEEN_FACTOR = 1.5
+_MAX_AVERAGED_AWAY = 0.25
 
 
 @dataclass(frozen=True)
@@ -89,11 +94,14 @@ class Stack:
         return Distribution.concatenate([self._predict(rows[block]) for block in blocks])
 
     def _predict(self, rows: Rows) -> Distribution:
-        guess = self.centre.guess(rows.x) if self.centre else _own_guess(rows, self.reader.units)
-        parts = [
-            shape.predict(self.reader.read(rows, guess, shape.anchored)) for shape in self.shapes
-        ]
-        return self.finish(rows, _blend(parts, self.shares))
+        return self.finish(rows, self.forecast(rows))
+
+    def forecast(self, rows: Rows, member: int | None = None) -> Forecast:
+        """Blend the shapes, from one fold's trees and networks or from all."""
+        reader = self.reader
+        guess = self.centre.guess(rows.x, member) if self.centre else _own_guess(rows, reader.units)
+        parts = [s.predict(reader.read(rows, guess, s.anchored), member) for s in self.shapes]
+        return _blend(parts, self.shares)
 
     def finish(self, rows: Rows, forecast: Forecast) -> Distribution:
         """Calibrate a blended forecast, and take it back to the target's units."""
@@ -117,7 +125,9 @@ def fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
     shapes, parts = [], []
     for design in plan.designs:
         start = reader.read(rows, guess, design.anchored)
-        n_numbers = start.x.shape[1] - (len(centre.inputs.flag_columns) if centre else 0)
+        n_numbers = start.x.shape[1] - (
+            centre.hints.inputs.width - len(sample.n_categories) if centre else 0
+        )
         slope = np.cosh(np.arcsinh((guess.size - reader.transform.origin) / reader.transform.size))
         o = outcomes._replace(weights=sample.weights * slope**design.emphasis)
         shapes.append(Shape.fit(start, o, n_numbers, design, settings))
@@ -130,7 +140,29 @@ def fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
     blended = _blend(parts, shares)
     calibration = Calibration.fit(blended.knots[judged], target, weights)
     model = Stack(centre, reader, shapes, shares, calibration)
-    return Fitted(model, model.finish(rows[held], blended), held)
+    held_out = model.finish(rows[held], blended)
+    narrowing = _narrowing(model, sample[held[judged]])
+    return Fitted(replace(model, calibration=calibration.narrowed(narrowing)), held_out, held)
+
+
+def _narrowing(model: Stack, sample: Sample) -> float:
+    """Return how much smaller the errors of all folds together are than one fold's.
+
+    Calibration sees one fold at a time. Their mean errs less, by their variance about it (Krogh
+    and Vedelsby 1995), which is measured here among the folds that trained on the same row.
+    """
+    n_folds = len(model.centre.size_trees[0].folds) if model.centre else 0
+    if n_folds < 3 or not len(sample):
+        return 1.0
+    some = sample[:: -(-len(sample) // _ROWS_COMPARED)]
+    knots = np.stack([model.forecast(some.rows, fold).knots for fold in range(n_folds)])
+    low, middle, high = np.moveaxis(knots[..., _ONE_DEVIATION], -1, 0)
+    saw = np.arange(n_folds)[:, None] != some.folds
+    variances = middle.var(axis=0, ddof=1, where=saw) * (1 - 1 / n_folds)
+    shares = variances / np.maximum(((high - low) ** 2).mean(axis=0) / 4, np.finfo(float).tiny)
+    return float(
+        np.sqrt(1 - min(_UNSEEN_FACTOR * np.minimum(shares, 1).mean(), _MAX_AVERAGED_AWAY))
+    )
 
 
 def _own_guess(rows: Rows, units: Units) -> Guess:
