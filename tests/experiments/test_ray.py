@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -110,6 +111,18 @@ def test_a_private_ray_and_wandb_address_nothing_but_loopback(tmp_path):
         == table["epochs"][0]
     )
     assert not (Path.home() / ".ray").exists()
+
+
+@isolated
+def test_an_address_without_a_head_is_refused(tmp_path, capsys):
+    pytest.importorskip("ray")
+    plan = write_plan(tmp_path, SEEDS)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "locale"):
+            assert cli.run(["experiment", str(plan), "--ray", address]) == 2
+            assert f"Could not join Ray at {address!r}" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
 
 
 @isolated

@@ -1,11 +1,17 @@
+import json
 import os
+import sys
 from types import SimpleNamespace
+from unittest.mock import DEFAULT, MagicMock
 
 import pytest
 from isolation import isolated
+from plans import make_houses
 from tracked import read_tensorboard, read_wandb
 
-from tailwise import DataError
+from tailwise import DataError, cli
+from tailwise.datasets import make_usage
+from tailwise.experiments import tracking
 from tailwise.experiments.tracking import Tracker
 
 RUN = {
@@ -44,6 +50,21 @@ def test_tensorboard_reads_back_the_last_run_of_a_name(tmp_path):
     assert settings == {"loss": "huber", "delta": 2.5, "windows": "[3, 6]"}
 
 
+@pytest.mark.parametrize("mode", [None, "online"])
+def test_wandb_stays_offline_unless_told_and_reports_no_errors(tmp_path, monkeypatch, mode):
+    """Against a stand-in: the real one never starts here without these variables set."""
+    seen = {}
+    stand_in = MagicMock(Settings=dict)
+    stand_in.init.side_effect = lambda settings, **_: seen.update(os.environ, **settings) or DEFAULT
+    monkeypatch.setitem(sys.modules, "wandb", stand_in)
+    monkeypatch.setattr(tracking, "require", lambda *_, **__: stand_in)
+    monkeypatch.setattr(os, "environ", {"WANDB_MODE": mode} if mode else {})
+    Tracker(["wandb"], tmp_path).log("fit", **RUN)
+    assert (seen["WANDB_MODE"], seen["WANDB_ERROR_REPORTING"]) == (mode or "offline", "false")
+    assert seen["x_disable_stats"]
+    assert "WANDB_ERROR_REPORTING" not in os.environ
+
+
 @isolated
 def test_wandb_reads_back_an_offline_run_with_nothing_about_the_machine(tmp_path):
     pytest.importorskip("wandb")
@@ -56,3 +77,29 @@ def test_wandb_reads_back_an_offline_run_with_nothing_about_the_machine(tmp_path
     assert run["summary"]["scores/crps"] == 0.25
     assert not run["kinds"] & {"stats", "environment", "output", "output_raw"}
     assert os.environ.get("WANDB_PROJECT") == before.get("WANDB_PROJECT")
+
+
+@isolated
+def test_fit_forecast_and_compare_log_to_both_trackers(tmp_path):
+    pytest.importorskip("tensorboard")
+    pytest.importorskip("wandb")
+    houses, usage = str(tmp_path / "houses.csv"), str(tmp_path / "usage.csv")
+    make_houses().write_csv(houses)
+    make_usage(12, random_state=0).select("unique_id", "ds", "y").write_csv(usage)
+    commands = {
+        "fit": [houses, "--target", "price"],
+        "forecast": [usage, "--horizon", "3"],
+        "compare": [houses, "--target", "price", "--models", "default", "--n-jobs", "1"],
+    }
+    for name, words in commands.items():
+        out, both = tmp_path / name, ["--track", "tensorboard", "--track", "wandb"]
+        assert cli.run([name, *words, "--out", str(out), *both]) == 0
+        crps, runs = json.loads((out / "metrics.json").read_text())["crps"], read_wandb(out)
+        assert crps in [run["summary"]["scores/crps"] for run in runs.values()]
+        tags = set()
+        for run_name, run in runs.items():
+            scalars, settings = read_tensorboard(out / "tensorboard" / run_name)
+            assert scalars["scores/crps"][0][1] == pytest.approx(run["summary"]["scores/crps"])
+            assert run["config"].items() >= settings.items() > {}.items()
+            tags |= scalars.keys() & {key for row in run["history"] for key in row}
+        assert {tag.split("/")[-1] for tag in tags} == {"train_loss", "held_out_loss", "grad_norm"}

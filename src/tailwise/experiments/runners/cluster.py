@@ -3,11 +3,13 @@
 import os
 import secrets
 import site
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
+from urllib.parse import urlsplit
 
 from tailwise.errors import DataError
 from tailwise.experiments.environment import environment
@@ -16,6 +18,7 @@ from tailwise.extras import require
 
 # A job whose worker or node is lost runs again this often before it counts as failed.
 _MAX_RETRIES = 3
+_PATIENCE = 10  # Seconds for a head to answer.
 _QUIET = {"logging_level": "error", "log_to_driver": False}
 
 
@@ -66,11 +69,15 @@ def connect(address: str, n_cores: int, gpu: bool) -> Iterator[RayRunner]:
 
 def _join(ray: ModuleType, address: str) -> None:
     try:
+        if "://" not in address:
+            # Ray itself would go on trying a wrong address for many minutes.
+            head = urlsplit(f"//{ray._private.services.canonicalize_bootstrap_address(address)}")
+            socket.create_connection((head.hostname, head.port or 0), _PATIENCE).close()
         with environment({"RAY_USAGE_STATS_ENABLED": "0"}):
             ray.init(address, **_QUIET)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise DataError(
-            f"Could not join Ray at {address!r}: {error} "
+            f"Could not join Ray at {address!r}: {str(error).rstrip('.')}. "
             "Give the head's HOST:PORT, or 'local' to start Ray on this machine."
         ) from error
 
