@@ -10,11 +10,10 @@ from benchmarks.cases import list_cases, load_case
 from benchmarks.chart import save_chart
 from benchmarks.contenders import CONTENDERS, is_ours
 from benchmarks.figures import score
-from benchmarks.runs import COSTS, KEY, RECORDED, Run, list_runs, read_results
+from benchmarks.runs import COSTS, KEY, OUT, RECORDED, Run, list_runs, read_results
 from benchmarks.summary import describe
 
 QUICK_SETS = ("medical_cost", "cpu_small", "hospital_bills", "pbs_monthly")
-OUT = Path("runs") / "bench"
 
 
 class Job(NamedTuple):

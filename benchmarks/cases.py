@@ -100,23 +100,26 @@ def load_case(name: str, data: Path | None) -> Table | Panel:
         train, test = simulate(name)
         return Table(train.x, train.y, test.x, test.y, truth=test)
     entry = _manifest(data)[name]
-    frame = pd.read_parquet(data / entry["file"])
     if entry["kind"] == "table":
-        return split_table(frame, entry["target"])
+        return split_table(*read_table(name, data))
+    frame = pd.read_parquet(data / entry["file"])
     calendar = Calendar(entry["freq"], entry["horizon"], entry["season_length"])
     return split_panel(frame, calendar, entry["backtest_origins"], entry.get("backtest_last_steps"))
 
 
-def split_table(frame: pd.DataFrame, target: str) -> Table:
-    known = frame.dropna(subset=target)
+def read_table(name: str, data: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the features and the target of a real table's rows that have one."""
+    entry = _manifest(data)[name]
+    x = pd.read_parquet(data / entry["file"]).dropna(subset=entry["target"])
+    return x, x.pop(entry["target"]).to_numpy(float)
+
+
+def split_table(x: pd.DataFrame, y: np.ndarray) -> Table:
     # The legacy generator's stream never changes, so every machine gets the same split.
-    order = np.random.RandomState(0).permutation(len(known))[:MAX_ROWS]
-    train, test = (
-        known.iloc[rows].reset_index(drop=True)
-        for rows in np.split(order, [int(TRAIN_SHARE * len(order))])
-    )
-    y, y_test = (part.pop(target).to_numpy(float) for part in (train, test))
-    return Table(train, y, test, y_test)
+    order = np.random.RandomState(0).permutation(len(y))[:MAX_ROWS]
+    train, test = np.split(order, [int(TRAIN_SHARE * len(order))])
+    x_train, x_test = (x.iloc[rows].reset_index(drop=True) for rows in (train, test))
+    return Table(x_train, y[train], x_test, y[test])
 
 
 def split_panel(

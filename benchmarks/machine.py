@@ -34,6 +34,12 @@ def peak_megabytes() -> float:
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
+def forget_peak() -> None:
+    """Count the peak afresh from the memory now held. Only Linux can."""
+    if sys.platform == "linux":
+        Path("/proc/self/clear_refs").write_text("5")
+
+
 def describe_machine() -> str:
     system = f"{platform.system()} on {platform.machine()} with {os.cpu_count()} cores"
     return f"{system}, Python {platform.python_version()}, threads for each model: {n_threads()}."

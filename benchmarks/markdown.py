@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 def table(rows: Sequence[dict[str, object]]) -> str:
     """Format rows under their keys. A key that a row lacks leaves its cell empty."""
+    if not rows:
+        return ""
     header = list(dict.fromkeys(key for row in rows for key in row))
     cells = [header, *([str(row.get(key, "")) for key in header] for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]

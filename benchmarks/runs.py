@@ -10,6 +10,7 @@ import pandas as pd
 from benchmarks.machine import describe_machine
 
 RECORDED = Path(__file__).parent / "results"
+OUT = Path("runs") / "bench"
 KEY = ["set", "contender", "seed"]
 COSTS = ["fit_seconds", "predict_seconds", "megabytes"]
 
@@ -34,6 +35,10 @@ class Run:
         return run
 
     @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
     def header(self) -> dict:
         return self._lines()[0]
 
@@ -54,16 +59,25 @@ def list_runs(folder: Path) -> list[Run]:
     return sorted(map(Run, folder.glob("*.jsonl")), key=lambda run: run.header["started"])
 
 
+def read_latest(runs: list[Run], key: list[str]) -> pd.DataFrame:
+    """Return the newest result for each ``key``, with the name of its run."""
+    return _read_all(runs).drop_duplicates(key, keep="last")
+
+
 def read_results(runs: list[Run]) -> pd.DataFrame:
     """Return one row for each set, contender and seed.
 
     Scores come from the newest run that has them, named in ``run``. Costs are comparable only
     within a run, so each kind of set takes them all from its newest timed one, ``timed_in``.
     """
-    lines = pd.DataFrame(line | {"run": run.path.stem} for run in runs for line in run.results)
+    lines = _read_all(runs)
     lines = lines.reindex(columns=lines.columns.union(COSTS, sort=False))
     timed = lines.dropna(subset=COSTS)
     timed = timed[timed["run"] == timed.groupby("kind")["run"].transform("last")]
     costs = timed.drop_duplicates(KEY, keep="last")[[*KEY, *COSTS, "run"]]
     scores = lines.drop_duplicates(KEY, keep="last").drop(columns=COSTS)
     return scores.merge(costs.rename(columns={"run": "timed_in"}), "left", KEY)
+
+
+def _read_all(runs: list[Run]) -> pd.DataFrame:
+    return pd.DataFrame(line | {"run": run.name} for run in runs for line in run.results)

@@ -30,7 +30,7 @@ def explain_formula(centre, n_columns):
     sample = Sample(rows, ones, ones, np.arange(201) % 4, (0,) * n_columns)
     explainer = Explainer.fit(sample, Fitted(model, model.predict(rows), np.arange(201)))
     columns = {f"x{place}": [place] for place in range(n_columns)}
-    return rows.x.astype(float), explainer.explain(model, rows, columns)
+    return rows.x.astype(float), explainer.explain(model.predict, rows, columns)
 
 
 def test_effects_are_shapley_values_where_columns_interact_in_pairs():

@@ -16,7 +16,8 @@ def normal_rows(means):
 
 def learn(shared_part, x=None, n_categories=(0,), **dependence):
     """Every row is predicted as a standard normal, and is off by ``shared_part`` as well."""
-    y = shared_part + np.random.default_rng(1).standard_normal(N_ROWS)
+    noise = np.random.default_rng(1).standard_normal(N_ROWS)
+    y = shared_part + noise - noise.mean()
     x = np.zeros((N_ROWS, 1)) if x is None else x
     rows, index = Rows(x.astype(np.float32)), np.arange(N_ROWS)
     sample = Sample(rows, y, np.ones(N_ROWS), index % 4, n_categories)

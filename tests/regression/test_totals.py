@@ -25,7 +25,7 @@ def test_each_group_gets_the_sum_of_its_means(model, houses):
     totals = model.predict_total(houses, by="district")
     expected = pd.Series(model.predict(houses)).groupby(houses["district"].to_numpy()).sum()
     assert totals.groups.tolist() == expected.index.tolist()
-    assert_allclose(totals.mean(), expected, rtol=1e-3)
+    assert_allclose(totals.mean(), expected, rtol=1e-4)
 
 
 def test_a_total_is_wider_than_independent_rows_and_narrower_than_summed_quantiles(model, houses):
@@ -68,8 +68,14 @@ def test_a_few_policies_have_no_claim_with_the_product_of_their_chances():
     none = np.prod(1 - model.predict_distribution(policies).prob_above(0))
     total = model.predict_total(policies)
     assert total.quantile(1e-6) == 0
-    # The chance is read off knots that lie up to 2.4 points apart.
-    assert 1 - total.prob_above(0) == pytest.approx(none, abs=0.03)
+    assert 1 - total.prob_above(0) == pytest.approx(none, abs=0.001)
+
+    each = model.predict_total(claims.X[:300], by=np.arange(300))
+    rows = model.predict_distribution(claims.X[:300])
+    assert_allclose(each.mean(), rows.mean())
+    likely = rows.prob_above(0) > 0.05
+    ratios = each.quantile(0.99)[likely] / rows.quantile(0.99)[likely]
+    assert np.median(ratios) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("value", [0.0, -3.0, 7.0])

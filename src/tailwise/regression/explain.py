@@ -6,7 +6,7 @@ a column's two steps is its Shapley value wherever columns interact at most in p
 al. 2022, antithetic permutations), and the steps always add up to the whole difference.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,8 +17,10 @@ from tailwise.arrays import Bools, Floats, Floats32
 from tailwise.data.frames import to_pandas
 from tailwise.distribution import Distribution
 from tailwise.errors import DataError
-from tailwise.models.base import Fitted, Model, Rows, Sample
+from tailwise.models.base import Fitted, Rows, Sample
 from tailwise.storage import stored
+
+Predict = Callable[[Rows], Distribution]
 
 OTHER_COLUMNS = "(other columns)"
 _MAX_COLUMNS = 40
@@ -106,7 +108,7 @@ class Explainer:
 
     def explain(
         self,
-        model: Model,
+        predict: Predict,
         rows: Rows,
         columns: Mapping[str, Sequence[int]],
         as_pandas: bool = False,
@@ -115,9 +117,10 @@ class Explainer:
 
         The place just past the end of ``rows.x`` is the exposure.
         """
+        predict = getattr(predict, "predict", predict)
         names, owner = _assign(columns, rows.x.shape[1] + 1)
         typical = np.append(self.typical_x, self.typical_exposure or 1.0)
-        base = self._measure(model, typical[None])[0]
+        base = self._measure(predict, typical[None])[0]
         per_call = min(_ROWS_PER_CALL, _CELLS_PER_CALL // len(typical))
         effects = np.zeros((len(rows), len(names), 2))
         step = max(per_call // (2 * len(names) or 1), 1)
@@ -125,14 +128,14 @@ class Explainer:
             part = rows[start : start + step]
             exposure = np.ones(len(part)) if part.exposure is None else part.exposure
             cells = np.column_stack([part.x, exposure])
-            effects[start : start + step] = self._effects(model, cells, typical, base, owner)
+            effects[start : start + step] = self._effects(predict, cells, typical, base, owner)
         centre, tail = effects.transpose(2, 0, 1)
         return Explanation(names, self.centre_name, float(base[0]), centre, tail, as_pandas)
 
     def _effects(
-        self, model: Model, cells: Floats, typical: Floats, base: Floats, owner: Bools
+        self, predict: Predict, cells: Floats, typical: Floats, base: Floats, owner: Bools
     ) -> Floats:
-        """Return effects (n, features, 2). ``owner`` (features, cells) says which cells go together."""
+        """Return effects (n, features, 2). ``owner`` (features, cells) gives each one's cells."""
         same = (cells == typical) | (np.isnan(cells) & np.isnan(typical))
         differs = ~same @ owner.T
         effects = np.zeros((*differs.shape, 2))
@@ -142,16 +145,16 @@ class Explainer:
             if not len(row):
                 break
             changed = np.logical_or.accumulate(owner[order])[feature]
-            after = self._measure(model, np.where(changed, cells[row], typical))
+            after = self._measure(predict, np.where(changed, cells[row], typical))
             is_first = np.r_[True, row[1:] != row[:-1]]
             before = np.where(is_first[:, None], base, np.roll(after, 1, axis=0))
             effects[:, order][row, feature] += (after - before) / 2
         return effects
 
-    def _measure(self, model: Model, cells: Floats) -> Floats:
+    def _measure(self, predict: Predict, cells: Floats) -> Floats:
         """Return the centre, and the log of the tail's length over the usual one. Shape (n, 2)."""
         exposure = None if self.typical_exposure is None else cells[:, -1]
-        predicted = model.predict(Rows(cells[:, :-1].astype(np.float32), exposure))
+        predicted = predict(Rows(cells[:, :-1].astype(np.float32), exposure))
         centres, tails = _centres_and_tails(predicted, self.centre_name)
         usual = np.interp(centres, self.knots, self.log_tails)
         return np.column_stack([centres, np.log(np.maximum(tails, self.shortest_tail)) - usual])

@@ -13,7 +13,7 @@ from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution, rowwise
 
 # How many rows of a group, at least, fall in their tails in an average draw.
-_TAIL_ROWS = 32
+_TAIL_ROWS = 16
 _BODY_NODES = 32
 
 

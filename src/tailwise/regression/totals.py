@@ -1,7 +1,7 @@
 """The distribution of a portfolio's sum: its rows' own noise, and the error that they share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,16 @@ from scipy import special
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.data.frames import to_series
-from tailwise.distribution import Curve, Distribution
-from tailwise.distribution.curve import TAIL_PROB
+from tailwise.distribution import Distribution
 from tailwise.errors import DataError
 from tailwise.regression.shared_error import SharedError, spreads_of
+from tailwise.regression.sum_law import SumLaw
 from tailwise.regression.sums import draw_sums
 
 # Few groups get many draws each, and many groups get fewer.
 _LOG2_DRAWS = {"in all": 17, "most": 14, "fewest": 10}
 # Drift is judged from a few periods, so it follows Student's t and not a normal law.
 _DRIFT_DEGREES = 5
-# The draws' mean misses the true one by chance, by up to this share of a total's spread.
-_CHANCE_MISS = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,13 +71,14 @@ def predict_total(
     error = np.sqrt(shared.variance(portfolio.x, spreads, groups, portfolio.clusters))
     drift = np.sqrt(shared.drift_variance(spreads, groups, portfolio.times))
     n_draws = _count_draws(len(labels))
-    curves = []
+    parts = []
     for block, members in _blocks(groups, 2 ** _LOG2_DRAWS["in all"] // n_draws):
         part, within = rows[members], groups[members] - block.start
         sums = draw_sums(part, spreads[members], within, n_draws, rng)
         shocks = _draw_shocks(error[block], drift[block], n_draws, rng)
-        curves.append(Distribution.from_curve(_summarise(sums, shocks, part, within)))
-    totals = Distribution.concatenate(curves)
+        law = SumLaw.of(part, within)
+        parts.append(law.distribution(_shocked(sums, shocks, law)))
+    totals = Distribution.concatenate(parts)
     return Totals(totals.curve, totals.atoms, totals.atom_probs, labels)
 
 
@@ -113,24 +112,11 @@ def _draw_shocks(error: Floats, drift: Floats, n_draws: int, rng: np.random.Gene
     return error[:, None] * normal + drift[:, None] * student
 
 
-def _summarise(sums: Floats, shocks: Floats, rows: Distribution, groups: Ints) -> Curve:
-    """Add the shared error to the independent sums, within the bounds that the rows have."""
-    ends = np.column_stack([-rows.curve.low.bound, rows.curve.high.bound, rows.atoms])
-    lower, upper = np.bincount(groups, ends.min(axis=1)), np.bincount(groups, ends.max(axis=1))
-    mean = np.bincount(groups, rows.mean())
-    # Sums that cannot be negative are multiplied, which leaves their chance of zero as it is.
-    scales = (lower >= 0) & (mean > 0)
-    draws = sums + shocks
-    draws[scales] = sums[scales] * _as_factors(shocks[scales] / mean[scales, None])
-
-    drawn = Distribution.from_draws(draws, lower, upper)
-    margin = _CHANCE_MISS * spreads_of(drawn)
-    shift = np.clip(mean - drawn.mean(), -margin, margin)[:, None]
-    knots, centre = drawn.curve.values, drawn.mean()[:, None]
-    reach = np.divide(knots, centre, out=np.ones_like(knots), where=scales[:, None] & (centre > 0))
-    heaviest = np.zeros(len(mean))
-    np.maximum.at(heaviest, groups, rows.curve.high.xi)
-    return _with_far_tail(Curve.through(knots + shift * reach, lower, upper), mean, heaviest)
+def _shocked(sums: Floats, shocks: Floats, law: SumLaw) -> Floats:
+    """Add the shared error. Sums that cannot be negative are multiplied, and so stay that way."""
+    draws, positive = sums + shocks, law.is_positive
+    draws[positive] = sums[positive] * _as_factors(shocks[positive] / law.mean[positive, None])
+    return draws
 
 
 def _as_factors(shocks: Floats) -> Floats:
@@ -139,11 +125,3 @@ def _as_factors(shocks: Floats) -> Floats:
     shrink = np.divide(np.log1p(variance), variance, out=np.ones_like(variance), where=variance > 0)
     factors = np.exp(shocks * np.sqrt(shrink))
     return factors / factors.mean(axis=1, keepdims=True)
-
-
-def _with_far_tail(curve: Curve, mean: Floats, xi: Floats) -> Curve:
-    """Give the sum the tail shape of its heaviest row, and the mean that lay past the draws."""
-    tail, is_open = curve.high, np.isinf(curve.high.bound)
-    excess = tail.mean_excess() + np.maximum(mean - curve.mean(), 0) / TAIL_PROB
-    scale = np.where(is_open, excess * (1 - xi), tail.scale)
-    return replace(curve, high=replace(tail, scale=scale, xi=np.where(is_open, xi, tail.xi)))

@@ -1,0 +1,1 @@
+"""The time and memory of each feature, on a small input and on one ten times as large."""
