@@ -63,6 +63,7 @@ def test_a_panel_is_ranked_on_the_backtest_of_the_forecaster():
         ({"models": ["glm:huber"]}, "No trial would use 'loss'"),
         ({"model": "mlp"}, "Name models and losses with models"),
         ({"exposure": "area"}, "Did you mean 'exposure_col'"),
+        ({"random_state": None}, "fixes the split"),
         ({"score": "mape"}, "It takes crps, tail_score"),
         ({"track": ["tensorboard"]}, "Name one with out"),
         ({"out": __file__}, "is a file"),

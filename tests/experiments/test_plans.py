@@ -62,6 +62,21 @@ def test_a_faulty_plan_is_refused_before_any_work(tmp_path, text, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("model", "loss", "kept"),
+    [
+        ("default", "huber", {"pretrained"}),
+        ("past_mean", "stretched_mse", set()),
+        ("lstm", "huber", {"loss", "delta"}),
+        ("lstm", "stretched_mse", {"loss", "weight_col", "prob_weight"}),
+    ],
+)
+def test_a_trial_keeps_the_settings_that_its_model_takes(model, loss, kept):
+    given = dict.fromkeys(["horizon", "pretrained", "delta", "weight_col", "prob_weight"], 1)
+    found = arguments.applicable(given | {"model": model, "loss": loss})
+    assert set(found) == {"horizon", "model", *kept}
+
+
 def test_the_example_plans_are_valid():
     plans = [p for p in Path(__file__).parents[2].glob("examples/*.toml") if p.stem != "accept"]
     assert len([Plan.from_file(plan) for plan in plans]) >= 3

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
+from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, Values, parse_numbers, progress
 from tailwise.cli.run_options import Cores, Ray, Retry, Track
 
 _Count = Annotated[int | None, Parameter(validator=validators.Number(gt=0))]
@@ -38,10 +38,10 @@ def compare(
     ] = 0.2,
     horizon: Annotated[_Count, _OF_PANELS] = None,
     id: Annotated[list[str] | None, _OF_PANELS, Parameter(alias="--id-col")] = None,
-    n_origins: Annotated[_Count, _OF_PANELS] = None,
+    n_origins: Annotated[_Count, _OF_PANELS, Parameter(alias="--origins")] = None,
     freq: Annotated[str | None, _OF_PANELS] = None,
     season: Annotated[_Count, _OF_PANELS] = None,
-    windows: Annotated[list[int] | None, _OF_PANELS] = None,
+    windows: Annotated[Values, _OF_PANELS] = (),
     known: Annotated[list[str] | None, _OF_PANELS, Parameter(alias="--known-cols")] = None,
     per: Annotated[str | None, _OF_PANELS, Parameter(alias="--per-col")] = None,
     duplicates: Annotated[Literal["sum", "mean"] | None, _OF_PANELS] = None,
@@ -69,7 +69,7 @@ def compare(
     time
         The column of times. In a table, the latest rows are then held out.
     weight
-        A column of row weights.
+        A column of row weights. In a panel, the temporal weights of stretched_mse.
     delta
         Where Huber and log-cosh turn linear, in the target's units.
     quantile
@@ -83,7 +83,7 @@ def compare(
     split
         A column, such as a customer, whose rows stay on one side of each split.
     preset
-        "best" gives the default model more time for more accuracy.
+        "best" takes more time for more accuracy.
     held_out
         The share of the rows to score, up to 100,000 rows.
     horizon
@@ -101,7 +101,7 @@ def compare(
     known
         Columns that are known ahead.
     per
-        A column that the target is proportional to.
+        Learn the target's ratio to this column.
     duplicates
         How to join the rows that share an id and a time.
     pretrained
@@ -136,7 +136,8 @@ def compare(
         id_col=id,
         freq=freq,
         season=season,
-        windows=windows,
+        windows=[int(n) if n.is_integer() else n for n in parse_numbers(windows, "--windows")]
+        or None,
         known_cols=known,
         per_col=per,
         duplicates=duplicates,

@@ -59,17 +59,22 @@ def require_settings(names: Collection[str]) -> None:
 
 
 def applicable(settings: Settings) -> Settings:
-    """Leave out a loss that the model does not take, and arguments that the loss does not take.
+    """Leave out the settings that this model, or its loss, would refuse.
 
     Examples
     --------
     >>> applicable({"model": "mlp", "loss": "mse", "delta": 2})
     {'model': 'mlp', 'loss': 'mse'}
     """
-    if settings.get("model", "default") in _WITHOUT_A_LOSS:
-        unused = OF_A_LOSS | {"loss"}
-    else:
-        unused = OF_A_LOSS - set(LOSS_ARGUMENTS.get(str(settings.get("loss")), ()))
+    model = settings.get("model", "default")
+    loss = None if model in _WITHOUT_A_LOSS else str(settings.get("loss"))
+    unused = OF_A_LOSS - set(LOSS_ARGUMENTS.get(loss or "", ()))
+    if loss is None:
+        unused.add("loss")
+    if model != "default":
+        unused.add("pretrained")
+    if "horizon" in settings and loss != "stretched_mse":
+        unused.add("weight_col")
     return {name: value for name, value in settings.items() if name not in unused}
 
 
@@ -78,6 +83,12 @@ def require_used(names: Iterable[str], candidates: Iterable[Settings]) -> None:
     used = {name for settings in candidates for name in applicable(settings)}
     for name in names:
         if name not in used:
-            losses = " or ".join(repr(loss) for loss, own in LOSS_ARGUMENTS.items() if name in own)
-            remedy = "a classic model, such as 'mlp'" + (f", and the loss {losses}" * bool(losses))
-            raise DataError(f"No trial would use {name!r}. It needs {remedy}.")
+            raise DataError(f"No trial would use {name!r}. It needs {_needed_by(name)}.")
+
+
+def _needed_by(name: str) -> str:
+    if name == "pretrained":
+        return "the default model"
+    losses = [repr(loss) for loss, own in LOSS_ARGUMENTS.items() if name in own]
+    with_loss = " or ".join(["'stretched_mse'"] if name == "weight_col" else losses)
+    return f"a classic recipe as its model{f', with the loss {with_loss}' if with_loss else ''}"

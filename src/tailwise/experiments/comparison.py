@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
+
+import numpy as np
 
 from tailwise.atomic import PathLike
 from tailwise.data import ReadOptions
@@ -96,7 +99,9 @@ def compare(
     ('constant', 'worse')
     """
     fixed = {"horizon": horizon, **settings}
-    fixed = {name: value for name, value in fixed.items() if value is not None}
+    fixed = {name: _plain(value) for name, value in fixed.items() if value is not None}
+    if not isinstance(random_state, Integral) or random_state < 0:
+        raise DataError(f"random_state fixes the split: give a whole number, not {random_state!r}.")
     arguments.require_known([score], get_args(Score), "score")
     arguments.require_settings(fixed)
     if {"model", "loss"} & set(fixed):
@@ -114,7 +119,9 @@ def compare(
     else:
         fixed |= {} if target is None else {"target": target}
         inputs = read_inputs(file, read or ReadOptions(), fixed, progress, is_panel=bool(horizon))
-    study = Study(inputs.frame, inputs.targets, held_out, n_origins, random_state)
+    study = Study(
+        inputs.frame, inputs.targets, _plain(held_out), _plain(n_origins), int(random_state)
+    )
     folder = None if out is None else Path(out)
     with Session(study, RunOptions(folder, n_jobs, ray, track, retry, progress)) as session:
         session.run(
@@ -129,6 +136,11 @@ def compare(
     if folder:
         results.write(folder, inputs=[file])
     return results
+
+
+def _plain(value: Any) -> Any:
+    """Turn NumPy's numbers, and any sequence, into what JSON can hold."""
+    return np.asarray(value).tolist()
 
 
 def _choices(models: Sequence[str], *, is_panel: bool) -> dict[str, Settings]:

@@ -19,16 +19,18 @@ _OF_THE_PANEL = ("horizon", "id_col", "time_col", "freq", "duplicates", "n_jobs"
 
 def run_trial(shared: tuple[Study, int], trial: Trial) -> Result:
     """Fit and score one trial of a study, on the given number of threads."""
+    # These load torch, which the process that only hands out trials does without.
+    from tailwise.forecasting import TailForecaster
+    from tailwise.regression import TailRegressor
+
     study, n_threads = shared
-    # Importing torch is no part of a trial's time.
-    if "horizon" in trial.settings:
-        from tailwise.forecasting import TailForecaster as Estimator
-    else:
-        from tailwise.regression import TailRegressor as Estimator
     arguments = {"random_state": study.seed, "n_jobs": n_threads} | _with_loss(trial.settings)
-    judge = _backtest if "horizon" in arguments else _hold_out
     start = time.perf_counter()
-    outcomes, curves, notes = judge(Estimator, arguments, study, trial.tuning)
+    outcomes, curves, notes = (
+        _backtest(TailForecaster, arguments, study, trial.tuning)
+        if "horizon" in arguments
+        else _hold_out(TailRegressor, arguments, study, trial.tuning)
+    )
     seconds = time.perf_counter() - start
     rows = Scored.of(outcomes)
     return Result(

@@ -106,6 +106,12 @@ def _read_panel(
     for note in panel.notes:
         progress(note)
     others = [match_column(name, panel.frame.columns) for name in names[1:]]
-    found = {"id_col": panel.id_col, "time_col": panel.time_col, "target": panel.target_col}
+    found: Settings = {
+        "id_col": panel.id_col,
+        "time_col": panel.time_col,
+        "target": panel.target_col,
+    }
+    if isinstance(known := fixed.get("known_cols"), list):
+        found["known_cols"] = match_columns(map(str, known), panel.frame.columns)
     targets = tuple(dict.fromkeys([panel.target_col, *others]))
     return Inputs(panel.frame, targets, fixed | found, panel.notes)
