@@ -64,6 +64,7 @@ def test_a_panel_is_ranked_on_the_backtest_of_the_forecaster():
         ({"model": "mlp"}, "Name models and losses with models"),
         ({"exposure": "area"}, "Did you mean 'exposure_col'"),
         ({"random_state": None}, "fixes the split"),
+        ({"exposure_col": "price"}, "needs a column of its own"),
         ({"score": "mape"}, "It takes crps, tail_score"),
         ({"track": ["tensorboard"]}, "Name one with out"),
         ({"out": __file__}, "is a file"),
@@ -72,6 +73,14 @@ def test_a_panel_is_ranked_on_the_backtest_of_the_forecaster():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(DataError, match=message):
         compare(make_houses(), **{"target": "price", "n_jobs": 1} | arguments)
+
+
+def test_a_target_alone_and_a_models_folder_are_refused(tmp_path):
+    with pytest.raises(DataError, match="no column to predict 'price' from"):
+        compare(make_houses().select("price"), "price", n_jobs=1)
+    (tmp_path / "model.tailwise").touch()
+    with pytest.raises(DataError, match="holds a model"):
+        compare(make_houses(), "price", out=tmp_path)
 
 
 @pytest.mark.slow

@@ -56,6 +56,10 @@ def test_many_rows_pool_to_a_bounded_size_with_much_the_same_interval():
     assert found.high - found.low == pytest.approx(expected.high - expected.low, rel=0.1)
 
 
+def test_a_few_rows_tell_no_models_apart():
+    assert board_of(np.array([[1.0] * 9, [2.0] * 9])).scored[1].standing == "tied"
+
+
 def test_equal_models_are_seldom_called_worse_and_a_worse_one_is():
     rng, called = np.random.default_rng(0), []
     for _ in range(100):

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from tailwise.data.columns import match_column
+from tailwise.errors import DataError
 from tailwise.evaluation import Outcomes, measure
 from tailwise.evaluation.forecasts import outcomes_of_backtest
 from tailwise.evaluation.holdout import Labelled, outcomes_of
@@ -59,6 +60,11 @@ def _hold_out(estimator: Any, arguments: Settings, study: Study, tuning: bool) -
     weights = None if name is None else frame[match_column(name, frame.columns)]
     left_out = {*study.targets, y.name if weights is None else weights.name}
     X = frame.select(column for column in frame if column.name not in left_out)
+    if not X.width:
+        raise DataError(f"There is no column to predict {y.name!r} from. See tailwise inspect.")
+    for role in ("exposure_col", "time_col", "split_col"):
+        if arguments.get(role) in left_out:
+            raise DataError(f"{role} needs a column of its own, and {arguments[role]!r} is taken.")
     # Faults are looked for before the split, so that an error counts rows as the user does.
     data = Labelled(X, as_target(y, len(y)), as_weights(weights, len(y)))
     model = estimator(**arguments)

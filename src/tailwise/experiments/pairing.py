@@ -5,6 +5,7 @@ from typing import get_args
 import numpy as np
 
 from tailwise import scores
+from tailwise.evaluation.estimates import MIN_ROWS_FOR_A_GAIN
 from tailwise.evaluation.outcomes import Scored
 from tailwise.experiments.trials import Score, Units, digest
 from tailwise.scores.gains import time_blocks
@@ -26,6 +27,7 @@ def pool(rows: Scored) -> Units:
         scores={
             name: (sums / np.where(weights, weights, 1)).tolist() for name, sums in totals.items()
         },
+        n_rows=n_rows,
         weights=weights.tolist(),
         clusters=None if rows.clusters is None else (cells % _MOST_POOLS).tolist(),
         time=None if rows.time is None else (cells // _MOST_POOLS).tolist(),
@@ -38,7 +40,7 @@ def gain_over_best(units: Units, best: Units, score: Score, n_trials: int) -> sc
     The best was picked for its score on these rows, so a plain 95% interval would find too many
     differences. Any of the others might have been picked, and they share the 5% (Bonferroni).
     """
-    return scores.gain(
+    found = scores.gain(
         units.scores[score],
         best.scores[score],
         units.weights,
@@ -46,6 +48,7 @@ def gain_over_best(units: Units, best: Units, score: Score, n_trials: int) -> sc
         time=units.time,
         level=1 - 0.05 / max(n_trials - 1, 1),
     )
+    return found if units.n_rows >= MIN_ROWS_FOR_A_GAIN else scores.Gain(found.estimate, -np.inf, 1)
 
 
 def _numbered(labels: np.ndarray) -> np.ndarray:

@@ -60,6 +60,8 @@ class Plan(BaseModel):
     @classmethod
     def from_file(cls, path: Path) -> Self:
         """Read a plan, and refuse anything in it that could not work as written."""
+        if not path.is_file():
+            raise DataError(f"There is no file {path}. Name a plan, which is a TOML file.")
         try:
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except ValueError as error:

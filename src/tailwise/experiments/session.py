@@ -46,6 +46,10 @@ class Session(ExitStack):
         self._trackers = [Tracker(name, options.out or "") for name in as_names(options.track)]
         if options.out and options.out.is_file():
             raise DataError(f"{options.out} is a file. Name a folder to write into.")
+        if options.out and any(options.out.glob("*.tailwise")):
+            raise DataError(
+                f"{options.out} holds a model, with its own report. Choose another out."
+            )
         self._runner: Runner | None = None
         self._asked: dict[str, Trial] = {}
         self._seen: dict[str, Entry] = {}
@@ -93,10 +97,9 @@ class Session(ExitStack):
                 )
             key = study.key(trial)
             self._store.put(key, result)
+            outcome = self._outcome(result)
             self._track(key, trial, result)
-            options.progress(
-                f"{len(self._seen):>4}  {formats.label(trial.name, 80)}: {_outcome(result)}"
-            )
+            options.progress(f"{len(self._seen):>4}  {formats.label(trial.name, 80)}: {outcome}")
 
     def _track(self, key: str, trial: Trial, result: Result) -> None:
         """Give a result to the trackers that lack it, whenever it was run."""
@@ -109,8 +112,9 @@ class Session(ExitStack):
                 self._store.put(key, result)
         self._seen[key] = Entry(trial.name, result)
 
-
-def _outcome(result: Result) -> str:
-    if result.error:
+    def _outcome(self, result: Result) -> str:
+        if result.error is None:
+            return f"CRPS {formats.number(result.metrics['crps'], 4)}, in {result.seconds:.1f} s"
+        if any(entry.result.error == result.error for entry in self._seen.values()):
+            return "failed, as an earlier one did."
         return f"failed. {result.error}"
-    return f"CRPS {formats.number(result.metrics['crps'], 4)}, in {result.seconds:.1f} s"

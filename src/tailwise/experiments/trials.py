@@ -82,6 +82,7 @@ class Units(_Record):
     """
 
     rows: str
+    n_rows: int
     scores: dict[Score, list[float]]
     weights: list[float]
     clusters: list[int] | None
