@@ -8,8 +8,8 @@ from tailwise.errors import DataError
 if TYPE_CHECKING:
     from tailwise.data import read_table
     from tailwise.distribution import Distribution
-    from tailwise.evaluation import audit, check, evaluate
-    from tailwise.experiments import compare
+    from tailwise.evaluation import audit, check, evaluate, evaluate_forecast
+    from tailwise.experiments import compare, experiment
     from tailwise.forecasting import Forecast, TailForecaster
     from tailwise.regression import TailRegressor
     from tailwise.storage import load
@@ -24,6 +24,8 @@ __all__ = [
     "check",
     "compare",
     "evaluate",
+    "evaluate_forecast",
+    "experiment",
     "load",
     "read_table",
 ]
@@ -38,6 +40,8 @@ _HOMES = {
     "check": "evaluation",
     "compare": "experiments",
     "evaluate": "evaluation",
+    "evaluate_forecast": "evaluation",
+    "experiment": "experiments",
     "load": "storage",
     "read_table": "data",
 }

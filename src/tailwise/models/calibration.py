@@ -14,8 +14,7 @@ from tailwise.storage import stored
 _CHECKED = np.linspace(-3.1, 3.1, 21)  # Normal scores at which held-out ranks are compared.
 # The prior on how far a score is off: at the median, its growth towards the tails, and the
 # distance over which it changes.
-_PRIOR_ERROR, _PRIOR_GROWTH, _PRIOR_LENGTH = 0.03, 0.03, 1.5
-_RANGE_PRIOR = 0.6  # A range's own error, as a share of the overall prior.
+_PRIOR_ERROR, _PRIOR_GROWTH, _PRIOR_LENGTH = 0.03, 0.03, 2.0
 _RANGE_LEVELS = np.array([0.15, 0.55, 0.95])  # Where in the predictions each range is centred.
 _SIZE_KNOT = int(np.searchsorted(SCORES, 0.5))
 _MIN_ROWS_BEYOND = 2
@@ -30,18 +29,14 @@ class Calibration:
     scores: Floats  # (ranges, len(SCORES))
 
     @classmethod
-    def fit(
-        cls, knots: Floats, outcomes: Floats, weights: Floats, symmetric: bool = False
-    ) -> "Calibration":
-        """Learn from held-out ``knots`` (n, len(SCORES)). ``symmetric`` allows no shift."""
+    def fit(cls, knots: Floats, outcomes: Floats, weights: Floats) -> "Calibration":
+        """Learn from held-out ``knots`` (n, len(SCORES))."""
         ranks, sizes = score_within(knots, outcomes), knots[:, _SIZE_KNOT]
         centres = np.unique(weighted_quantile(sizes, _RANGE_LEVELS, weights))
-        overall = _correction(ranks, weights, 1.0)
+        overall = _correction(ranks, weights)
         ranks = np.interp(ranks, np.maximum.accumulate(SCORES + overall), SCORES)
         shares = _shares(sizes, centres).T
-        errors = overall + np.array([_correction(ranks, weights * s, _RANGE_PRIOR) for s in shares])
-        if symmetric:
-            errors = (errors - errors[:, ::-1]) / 2
+        errors = overall + np.array([_correction(ranks, weights * s) for s in shares])
         return cls(centres, np.maximum.accumulate(_widened(len(knots)) + errors, axis=1))
 
     def narrowed(self, factor: float) -> "Calibration":
@@ -67,28 +62,33 @@ def _shares(sizes: Floats, centres: Floats) -> Floats:
 
 
 def _widened(n_rows: int) -> Floats:
-    """Return the scores of a new draw from a normal whose parameters came from ``n_rows``."""
-    freedom = max(n_rows - 1, 3)
-    return np.sqrt(1 + 1 / n_rows) * special.stdtrit(freedom, special.ndtr(SCORES))
+    """Return the scores of a new draw about a straight line that was fitted to ``n_rows``."""
+    freedom = max(n_rows - 2, 3)
+    return np.sqrt(1 + 4 / freedom) * special.stdtrit(freedom, special.ndtr(SCORES))
 
 
-def _correction(ranks: Floats, weights: Floats, prior_share: float) -> Floats:
+def _correction(ranks: Floats, weights: Floats) -> Floats:
     """Return the posterior mean of the ranks' quantiles less the normal's, at ``SCORES``.
 
-    The prior is a Gaussian process, and the noise is that of sample quantiles.
+    The noise is that of sample quantiles. The prior is a Gaussian process, and a rough one, so
+    that an error inside one mode does not spill into the gap beside it.
     """
     n_effective = weights.sum() ** 2 / (weights @ weights)
     checked = _CHECKED[n_effective * special.ndtr(-np.abs(_CHECKED)) >= _MIN_ROWS_BEYOND]
     if not len(checked):
         return np.zeros(len(SCORES))
     levels, density = special.ndtr(checked), np.exp(-(checked**2) / 2) / np.sqrt(2 * np.pi)
-    bridge = np.minimum.outer(levels, levels) - np.outer(levels, levels)
-    noise = bridge / np.outer(density, density) / n_effective
-    errors = weighted_quantile(ranks, levels, weights) - checked
+    quantiles = weighted_quantile(ranks, levels, weights)
+    errors, under = quantiles - checked, (ranks <= quantiles[:, None]) @ weights**2
+    # The covariance of the weighted shares of rows below each quantile.
+    overlap = np.outer(levels, under)
+    shares = np.minimum.outer(under, under) - overlap - overlap.T
+    shares += np.outer(levels, levels) * (weights @ weights)
+    noise = shares / weights.sum() ** 2 / np.outer(density, density)
 
     def prior(scores: Floats) -> Floats:
-        sizes = [prior_share * (_PRIOR_ERROR + _PRIOR_GROWTH * abs(z)) for z in (scores, checked)]
+        sizes = [_PRIOR_ERROR + _PRIOR_GROWTH * abs(z) for z in (scores, checked)]
         distance = np.subtract.outer(scores, checked) / _PRIOR_LENGTH
-        return np.outer(*sizes) * np.exp(-(distance**2) / 2)
+        return np.outer(*sizes) * np.exp(-np.abs(distance))
 
     return prior(SCORES) @ np.linalg.solve(prior(checked) + noise, errors)

@@ -20,7 +20,6 @@ class Body:
     n_waves: int = 0  # Learned cosines of each numeric input, which let it bend sharply.
     frequency: float = 1.0
     dropout: float = 0.0
-    skip: float = 0.0
 
 
 def initial_weights(
@@ -46,8 +45,6 @@ def initial_weights(
         fan_in = body.width if layer else n_inputs
         weights[f"weight{layer}"] = normal(body.width, fan_in, std=1 / math.sqrt(max(fan_in, 1)))
         weights[f"bias{layer}"] = normal(body.width, 1, std=0.3)
-    if body.skip:
-        weights["skip"] = torch.zeros(n_members, n_outputs, n_inputs)
     weights["head"] = torch.zeros(n_members, n_outputs, body.width)
     return weights
 
@@ -68,22 +65,15 @@ def run(
             kept = torch.rand(hidden.shape[1:], generator=generator, device=x.device) > dropout
             hidden = hidden * (kept / (1 - dropout))
         if f"weight{layer}" not in weights:
-            outputs = weights["head"] @ hidden
-            return (
-                torch.baddbmm(outputs, weights["skip"], x, alpha=0.3)
-                if "skip" in weights
-                else outputs
-            )
+            return weights["head"] @ hidden
         hidden = torch.baddbmm(weights[f"bias{layer}"], weights[f"weight{layer}"], hidden)
         layer += 1
 
 
 def input_norms(weights: Weights) -> Tensor:
     """Return the sum over inputs of the length of the weights that each one feeds."""
-    total = torch.linalg.vector_norm(weights["weight0"], dim=1)
-    if "skip" in weights:
-        total = torch.cat([total, 0.3 * torch.linalg.vector_norm(weights["skip"], dim=1)], 1)
+    total = torch.linalg.vector_norm(weights["weight0"], dim=1).sum()
     if "waves" not in weights:
         return total
     waves = weights["waves"].unflatten(2, weights["phase"].shape[1:3])
-    return torch.cat([total, torch.linalg.vector_norm(waves, dim=(1, 3))], 1)
+    return total + waves.square().sum(1).sum(-1).add(torch.finfo().tiny).sqrt().sum()

@@ -1,6 +1,7 @@
 """The shape network: each row's mixture of normals and its chance of each point mass."""
 
 import math
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -21,7 +22,9 @@ from tailwise.storage import stored
 _LOG_STD_RANGE = (-6.0, 3.0)
 _MAX_HELD_OUT_ROWS = 3000  # For each member, to judge an epoch.
 _ROWS_PER_COMPONENT = 40
+_MAX_COMPONENTS = 4
 _MIN_EPOCHS = 3
+_PENALTY_RAMP = 0.4  # Of the steps.
 
 
 @dataclass(frozen=True)
@@ -30,22 +33,17 @@ class Design:
 
     name: str
     body: Body
-    steps: float  # At 10,000 rows. They grow as the root of the row count.
+    steps: float  # Up to 10,000 rows. Past that, they grow as the root of the row count.
     batch_size: int
     learning_rate: float
     weight_decay: float = 0.0
     anchored: bool = True  # Whether it starts from the trees' centre, or learns its own.
     n_members: int | None = None  # None trains one for each fold.
-    n_components: int = 4
+    max_epochs: int = 40
     shape_freedom: float = 0.3  # How fast a row's components part from those of all rows.
-    location_freedom: float = 1.0
     sparsity: float = 0.0  # A group penalty on each input, over the root of the row count.
     orthogonal: bool = False
-    max_epochs: int = 40
-    emphasis: float = 0.0
-    beta: float = 0.0
-    ramp: float = 1.0
-    concave: float = 0.0
+    row_counts: range = range(sys.maxsize)  # The sizes of table that it is trained on.
 
 
 class Start(NamedTuple):
@@ -94,11 +92,11 @@ class Shape:
         body = outcomes.classes == 0
         errors = np.where(body, outcomes.target - start.anchor, 0)
         spread = math.sqrt(np.average(errors[body] ** 2, weights=outcomes.weights[body])) or 1.0
-        n_components = int(np.clip(body.sum() // _ROWS_PER_COMPONENT, 1, design.n_components))
+        n_components = int(np.clip(body.sum() // _ROWS_PER_COMPONENT, 1, _MAX_COMPONENTS))
         shared = first_fit(errors[body] / spread, outcomes.weights[body], n_components)
         bias = np.concatenate([[0, 0], *shared, np.zeros(start.atom_logits.shape[1])])
         gains = np.ones((len(bias), 1), np.float32)
-        gains[0], gains[2 : 2 + 3 * n_components] = design.location_freedom, design.shape_freedom
+        gains[2 : 2 + 3 * n_components] = design.shape_freedom
         n_folds = int(outcomes.folds.max()) + 1
         n_members = min(design.n_members or n_folds, n_folds)
         rng = settings.rng(1)
@@ -117,7 +115,7 @@ class Shape:
             lesson.batch_loss,
             lesson.held_out_loss,
             lesson.n_rows,
-            _schedule(design, lesson.n_rows),
+            lesson.schedule,
             generator,
             name=design.name,
             orthogonal=hidden if design.orthogonal else (),
@@ -125,8 +123,6 @@ class Shape:
         )
         arrays = {name: value.detach().cpu().numpy() for name, value in module.items()}
         arrays["head"] *= gains
-        if "skip" in arrays:
-            arrays["skip"] *= gains
         return cls(design.anchored, arrays, n_components, spread, curve)
 
     @property
@@ -209,32 +205,34 @@ class _Lesson:
         self._training, self._held = self._training.to(device), _stack(held).to(device)
         self._noise = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
         self.n_rows = self._training.shape[1]
-        s = _schedule(design, self.n_rows)
-        self._done, self._n_steps = 0.0, s.max_epochs * s.max_steps_per_epoch
+        self.schedule = _schedule(design, self.n_rows)
         self._strength = design.sparsity / math.sqrt(self.n_rows) / len(members)
+        self._n_steps = 0
 
     def batch_loss(self, index: Tensor) -> Tensor:
-        loss = self._loss(self._training[:, index], self._design.body.dropout, self._design.beta)
+        loss = self._loss(self._training[:, index], training=True)
         if not self._strength:
             return loss
-        self._done += 1 / self._n_steps
-        norms = network.input_norms(self._weights)
-        c = self._design.concave
-        total = (norms / c).log1p().sum() * c if c else norms.sum()
-        return torch.add(loss, total, alpha=self._strength * min(self._done / self._design.ramp, 1))
+        # At full strength from the start, the penalty would silence inputs before they are tried.
+        self._n_steps += 1
+        ramp = min(self._n_steps / (_PENALTY_RAMP * self._design.steps), 1)
+        return torch.add(loss, network.input_norms(self._weights), alpha=self._strength * ramp)
 
     def held_out_loss(self) -> Tensor:
-        return self._loss(self._held, 0.0, 0.0)
+        return self._loss(self._held, training=False)
 
-    def _loss(self, rows: Tensor, dropout: float, beta: float) -> Tensor:
+    def _loss(self, rows: Tensor, training: bool) -> Tensor:
+        dropout = self._design.body.dropout * training
         x = nn.functional.embedding(rows, self._x).mT
         outputs = network.run(self._weights, x, dropout, self._noise)
         outputs = torch.addcmul(self._weights["head_bias"], outputs, self._gains)
         mixture, atoms = _read(outputs, self._logits.shape[1])
         fit = mixture.log_density(self._target[rows])
-        if beta:
-            w = (beta * outputs[:, 1].detach().clamp(*_LOG_STD_RANGE)).exp()
-            fit = fit * (w / w.mean())
+        if training and not self._design.anchored:
+            # Likelihood lets a network give up on hard rows by widening them. Weighting each row
+            # by the root of its scale takes back half of that (Seitzer et al. 2022).
+            roots = (outputs[:, 1].detach().clamp(*_LOG_STD_RANGE) / 2).exp()
+            fit = fit * (roots / roots.mean())
         if self._logits.shape[1]:
             classes, log_chances = self._classes[rows], _log_chances(atoms, self._logits[rows].mT)
             fit = torch.addcmul(log_chances.gather(1, classes[:, None])[:, 0], fit, classes == 0)

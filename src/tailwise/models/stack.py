@@ -1,11 +1,13 @@
 """The default model: trees guess, shape networks give distributions, and these are blended."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from tailwise.arrays import Floats, Ints
-from tailwise.distribution import SCORES, Distribution, rowwise
+from tailwise.distribution import SCORES, Curve, Distribution, rowwise
+from tailwise.models.balance import balance
 from tailwise.models.base import Fitted, Rows, Sample, Settings, TrainingCurve
 from tailwise.models.blend import blend_weights
 from tailwise.models.calibration import Calibration
@@ -18,7 +20,9 @@ from tailwise.storage import stored
 
 _MAX_SLOPE = 1.2
 _MIN_GUESS_STD = 0.1  # Guesses that barely differ are not stretched into a signal.
-_ROWS_COMPARED = 400
+_MIN_ROWS_TO_ADJUST = 50
+_ROWS_BALANCED = 2500
+_ROWS_COMPARED = 300
 _ONE_DEVIATION = np.searchsorted(SCORES, [-1.0, 0.0, 1.0])
 # Folds differ this much more on new rows than on rows that they all trained on.
 _UNSEEN_FACTOR = 1.5
@@ -31,7 +35,7 @@ class Plan:
 
     boostings: tuple[Boosting, ...]
     designs: tuple[Design, ...]
-    max_judged_rows: int = 8000  # Held-out rows that blend and calibrate.
+    max_judged_rows: int = 6000  # Held-out rows that blend and calibrate.
 
 
 @stored
@@ -119,42 +123,76 @@ def fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
     y = units.reduce(rows, units.support.smear(sample.y, settings.rng(3)))
     reader = Reader.fit(units, y[body], guess.size[body], sample.weights[body])
     outcomes = Outcomes(reader.transform.forward(y), classes, sample.weights, sample.folds)
-    n_members = min(design.n_members or sample.n_folds for design in plan.designs)
-    held = settings.rng(4).permutation(np.flatnonzero(sample.folds < n_members))
-    held = np.sort(held[: plan.max_judged_rows])
+    designs = [design for design in plan.designs if len(sample) in design.row_counts]
+    n_members = min(design.n_members or sample.n_folds for design in designs)
+    # Where most rows are zero, the rest are all needed to judge the body.
+    order = settings.rng(4).permutation(np.flatnonzero(sample.folds < n_members))
+    shown, judged = order[: plan.max_judged_rows], order[body[order]][: plan.max_judged_rows]
+    held = np.union1d(shown, judged)
+    n_flags = centre.hints.inputs.width - len(sample.n_categories) if centre else 0
     shapes, parts = [], []
-    for design in plan.designs:
+    for design in designs:
         start = reader.read(rows, guess, design.anchored)
-        n_numbers = start.x.shape[1] - (
-            centre.hints.inputs.width - len(sample.n_categories) if centre else 0
-        )
-        slope = np.cosh(np.arcsinh((guess.size - reader.transform.origin) / reader.transform.size))
-        o = outcomes._replace(weights=sample.weights * slope**design.emphasis)
-        shapes.append(Shape.fit(start, o, n_numbers, design, settings))
+        shapes.append(Shape.fit(start, outcomes, start.x.shape[1] - n_flags, design, settings))
         parts.append(_held_out(shapes[-1], start.take(held), sample.folds[held]))
-    judged = body[held]
-    target, weights = outcomes.target[held][judged], sample.weights[held][judged]
-    shares = blend_weights(
-        [part.knots[judged] for part in parts], target, weights, reader.transform
+
+    at, target, weights = (
+        np.searchsorted(held, judged),
+        outcomes.target[judged],
+        sample.weights[judged],
     )
+    shares = blend_weights([part.knots[at] for part in parts], target, weights, reader.transform)
     blended = _blend(parts, shares)
-    calibration = Calibration.fit(blended.knots[judged], target, weights)
-    model = Stack(centre, reader, shapes, shares, calibration)
-    held_out = model.finish(rows[held], blended)
-    narrowing = _narrowing(model, sample[held[judged]])
-    return Fitted(replace(model, calibration=calibration.narrowed(narrowing)), held_out, held)
+    shapes, shares = list(compress(shapes, shares)), shares[shares > 0]
+    knots = blended.knots[at]
+    model = Stack(centre, reader, shapes, shares, Calibration.fit(knots, target, weights))
+    if len(judged) >= _MIN_ROWS_TO_ADJUST:
+        in_total = sample.weights * body * units.exposure_scale(rows)
+        model = _balanced(model, rows, knots, judged, y, guess.size, in_total)
+    shown = np.sort(shown)
+    held_out = model.finish(
+        rows[shown], Forecast(*(p[np.searchsorted(held, shown)] for p in blended))
+    )
+    if len(judged) >= _MIN_ROWS_TO_ADJUST:
+        narrowing = _narrowing(model, sample[judged[:_ROWS_COMPARED]])
+        model = replace(model, calibration=model.calibration.narrowed(narrowing))
+    return Fitted(model, held_out, shown)
 
 
-def _narrowing(model: Stack, sample: Sample) -> float:
+def _balanced(
+    model: Stack, rows: Rows, knots: Floats, judged: Ints, y: Floats, guess: Floats, weights: Floats
+) -> Stack:
+    """Hold the body's means, known for the ``judged`` rows, to the mean ``y`` of all rows."""
+    knots, judged = knots[:_ROWS_BALANCED], judged[:_ROWS_BALANCED]
+    some = rows[judged]
+    deviations = guess[judged] - np.average(guess[judged], weights=weights[judged])
+    spread = weights[judged] @ deviations**2
+    # A regression on the guess, which every row has, carries these rows' mean over to all.
+    gap = np.average(guess, weights=weights) - np.average(guess[judged], weights=weights[judged])
+    carried = weights[judged] * (
+        1 / weights[judged].sum() + deviations * (gap / spread if spread else 0)
+    )
+    actual = np.average(y, weights=weights)
+
+    def curve_under(calibration: Calibration) -> Curve:
+        values = model.reader.transform.inverse(calibration.apply(knots))
+        return model.reader.units.reduced_curve(some, values)
+
+    calibration = balance(
+        model.calibration, curve_under, weights[judged], lambda means: carried @ means - actual
+    )
+    return replace(model, calibration=calibration)
+
+
+def _narrowing(model: Stack, some: Sample) -> float:
     """Return how much smaller the errors of all folds together are than one fold's.
 
     Calibration sees one fold at a time. Their mean errs less, by their variance about it (Krogh
     and Vedelsby 1995), which is measured here among the folds that trained on the same row.
     """
     n_folds = len(model.centre.size_trees[0].folds) if model.centre else 0
-    if n_folds < 3 or not len(sample):
+    if n_folds < 3:
         return 1.0
-    some = sample[:: -(-len(sample) // _ROWS_COMPARED)]
     knots = np.stack([model.forecast(some.rows, fold).knots for fold in range(n_folds)])
     low, middle, high = np.moveaxis(knots[..., _ONE_DEVIATION], -1, 0)
     saw = np.arange(n_folds)[:, None] != some.folds

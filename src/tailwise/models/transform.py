@@ -56,6 +56,10 @@ class Transform:
         raw = np.arcsinh((y - self.origin) / self.size)
         return (raw - self.mean) / self.std if self.std else np.zeros_like(raw)
 
+    def slope(self, values: Floats) -> Floats:
+        """Return the inverse's slope, relative to that at the origin."""
+        return np.cosh(np.clip(values * self.std + self.mean, *self.seen))
+
     def inverse(self, values: Floats) -> Floats:
         """Map back. From e times past the training range the map is straight.
 

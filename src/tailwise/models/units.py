@@ -1,11 +1,11 @@
 """Between the target's own units and those of one row's offset, scale and exposure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tailwise.arrays import Floats
-from tailwise.distribution import Distribution
+from tailwise.distribution import Curve, Distribution
 from tailwise.models.base import Rows, Sample
 from tailwise.models.support import Support
 from tailwise.storage import stored
@@ -55,6 +55,16 @@ class Units:
         """Put them back into the body's reduced ``knots``, and add the atoms."""
         offset, scale = self._frame(rows, atom_probs)
         return self.support.distribution(knots * scale[:, None] + offset[:, None], atom_probs)
+
+    def reduced_curve(self, rows: Rows, knots: Floats) -> Curve:
+        """Return the body's curve, bounded and rounded as the target is, in reduced units."""
+        chances = self.first_chances(rows)
+        offset, scale = self._frame(rows, chances)
+        return self.distribution(rows, knots, chances).curve.scaled(1 / scale, -offset / scale)
+
+    def exposure_scale(self, rows: Rows) -> Floats:
+        """Return the factor that exposure puts on the size of each row's outcome."""
+        return self._frame(replace(rows, scale=None), self.first_chances(rows))[1]
 
     def _frame(self, rows: Rows, atom_probs: Floats) -> tuple[Floats, Floats]:
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset

@@ -284,7 +284,8 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         gains = getattr(self.model_, "importances", correlations**2)
         shares = {name: float(gains[at].sum() / (gains.sum() or 1)) for name, at in slots.items()}
         self.importances_ = dict(sorted(shares.items(), key=lambda item: -item[1]))
-        self.notes_ = self.features_.notes + [
+        self.notes_ = [*self.features_.notes, *getattr(self.model_, "notes", ())]
+        self.notes_ += [
             f"Column {name!r} nearly gives the target away (rank correlation {closest:.3f}). "
             "If it is not known when you predict, it is a leak: drop it."
             for name, at in slots.items()
@@ -314,7 +315,7 @@ def _training_rows(
     """Return the rows that carry weight, with their targets and weights of mean 1."""
     if not frame.width:
         raise DataError(
-            "X has no columns: found 0 feature(s) (shape=(n, 0)) while a minimum of 1 is required."
+            "X has no columns: 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required."
         )
     y = arguments.as_target(y, frame.height)
     weights = arguments.as_weights(sample_weight, frame.height) if frame.height else y
