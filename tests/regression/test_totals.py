@@ -94,3 +94,11 @@ def test_unknown_groups_are_refused(model, houses, by):
 def test_no_rows_are_refused(model, houses):
     with pytest.raises(DataError, match="at least one row"):
         model.predict_total(houses.filter(pl.lit(False)))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e140])
+def test_a_total_follows_the_unit_of_the_target(unit):
+    x, y = np.zeros((200, 1)), np.random.default_rng(0).gamma(2, size=200)
+    models = (TailRegressor(model="constant", random_state=0).fit(x, y * u) for u in (1, unit))
+    plain, scaled = (model.predict_total(x).quantile(LEVELS) for model in models)
+    assert_allclose(scaled / unit, plain, rtol=0.01)

@@ -100,9 +100,10 @@ class SharedError:
         kept = np.random.default_rng(0).permutation(len(fitted.rows))[:_MAX_ROWS]
         index, predicted = fitted.rows[kept], fitted.held_out[kept]
         weights, means, spreads = sample.weights[index], predicted.mean(), spreads_of(predicted)
-        held = _Errors(weights * (sample.y[index] - means), weights * spreads)
-        if not held.spreads.any():
+        # In units of the mean spread, no square overflows or vanishes.
+        if not (unit := spreads.mean()):
             return cls(0.0, [], 0.0, None)
+        held = _Errors(weights * (sample.y[index] - means) / unit, weights * spreads / unit)
 
         # The variance of one row's error; that of a level learned from n rows is 1/n of it.
         row_noise = len(index) * ratio(held.errors @ held.errors, held.spreads.sum() ** 2)
@@ -117,7 +118,7 @@ class SharedError:
             level += ratio(held.errors.sum(), held.spreads.sum()) ** 2
 
         # Segments cannot be further off than the predictions differ from each other.
-        prior = min(row_noise / _PRIOR_ROWS, float(means.var() / spreads.mean() ** 2))
+        prior = min(row_noise / _PRIOR_ROWS, float(np.var(means / unit)))
         columns = [
             _fit_segments(sample.rows.x[index, j], n, held, len(sample), prior, row_noise)
             for j, n in enumerate(sample.n_categories)

@@ -20,6 +20,7 @@ from tailwise.regression.sums import draw_sums
 _LOG2_DRAWS = {"in all": 17, "most": 14, "fewest": 10}
 # Drift is judged from a few periods, so it follows Student's t and not a normal law.
 _DRIFT_DEGREES = 5
+_MAX_EXPONENT = 400  # Of a power of two that Distribution.scaled takes.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,7 +68,10 @@ def predict_total(
     if keys.is_empty():
         raise DataError("A total needs at least one row, but X has none.")
     labels, groups = _number_groups(keys)
-    rows, spreads = portfolio.predicted, spreads_of(portfolio.predicted)
+    # In this unit no square overflows or vanishes, and a power of two changes no digit.
+    spreads = spreads_of(portfolio.predicted)
+    unit = 2.0 ** np.clip(np.frexp(spreads.max())[1], -_MAX_EXPONENT, _MAX_EXPONENT)
+    rows, spreads = portfolio.predicted.scaled(1 / unit), spreads / unit
     error = np.sqrt(shared.variance(portfolio.x, spreads, groups, portfolio.clusters))
     drift = np.sqrt(shared.drift_variance(spreads, groups, portfolio.times))
     n_draws = _count_draws(len(labels))
@@ -78,7 +82,7 @@ def predict_total(
         shocks = _draw_shocks(error[block], drift[block], n_draws, rng)
         law = SumLaw.of(part, within)
         parts.append(law.distribution(_shocked(sums, shocks, law)))
-    totals = Distribution.concatenate(parts)
+    totals = Distribution.concatenate(parts).scaled(unit)
     return Totals(totals.curve, totals.atoms, totals.atom_probs, labels)
 
 
