@@ -93,7 +93,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
 def _from_pandas(column: Any) -> pl.Series:
     """Convert without pyarrow, which pandas does not require."""
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype != object:
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(column.to_numpy())
     if zone := getattr(dtype, "tz", None):
         utc = _from_numpy(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())

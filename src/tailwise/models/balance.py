@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from tailwise.arrays import Floats
+from tailwise.arrays import Floats, Ints
 from tailwise.distribution import SCORES, Curve
 from tailwise.models.calibration import Calibration
 
-_PROBE = 0.02
+_FIRST_STEP = 0.02
+_MAX_STEPS = 4
 # No quantile up to the 99th percentile moves by more than this many normal scores.
 _MAX_SHIFT = 0.15
 _CENTRAL = np.abs(SCORES) < special.ndtri(0.99)
@@ -19,22 +20,43 @@ _CENTRAL = np.abs(SCORES) < special.ndtri(0.99)
 def balance(
     calibration: Calibration,
     curve_under: Callable[[Calibration], Curve],
-    weights: Floats,
-    miss: Callable[[Floats], float],
+    carried: Floats,
+    actual: float,
 ) -> Calibration:
-    """Tilt ``calibration`` until ``miss``, a function of held-out rows' means, is zero."""
+    """Tilt ``calibration`` until held-out means, weighted by ``carried``, sum to ``actual``."""
     curve = curve_under(calibration)
-    tilt = _tilt(np.average(curve.values, axis=0, weights=weights))
+    tilt = _tilt(curve.values.mean(axis=0))
 
     def tilted(size: float) -> Calibration:
         scores = np.maximum.accumulate(calibration.scores + size * tilt, axis=1)
         return replace(calibration, scores=scores)
 
-    before = miss(curve.mean())
-    response = (miss(curve_under(tilted(_PROBE)).mean()) - before) / _PROBE
-    if response <= 0:
-        return calibration
-    return tilted(np.clip(-before / response, -_MAX_SHIFT, _MAX_SHIFT))
+    # The secant method.
+    misses = {0.0: carried @ curve.mean() - actual}
+    last, size = 0.0, -np.copysign(_FIRST_STEP, misses[0.0])
+    for _ in range(_MAX_STEPS):
+        misses[size] = carried @ curve_under(tilted(size)).mean() - actual
+        slope = (misses[size] - misses[last]) / (size - last)
+        if slope <= 0:
+            break
+        last, size = size, np.clip(size - misses[size] / slope, -_MAX_SHIFT, _MAX_SHIFT)
+        if abs(size - last) < _FIRST_STEP / 10:
+            return tilted(size)
+    return tilted(min(misses, key=lambda size: abs(misses[size])))
+
+
+def carry_over(guess: Floats, weights: Floats, some: Ints) -> Floats:
+    """Return weights for ``some`` rows under which their mean stands for that of all rows.
+
+    This is the regression estimator of survey sampling, on a ``guess`` that every row has.
+    """
+    shares, mean = weights[some] / weights[some].sum(), np.average(guess, weights=weights)
+    if not np.ptp(guess[some]):
+        return shares
+    deviations = guess[some] - shares @ guess[some]
+    # Where these rows happen to vary little, a slope from them alone would be wild.
+    variance = max(shares @ deviations**2, np.average((guess - mean) ** 2, weights=weights))
+    return shares * (1 + deviations * (mean - shares @ guess[some]) / variance)
 
 
 def _tilt(knots: Floats) -> Floats:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
 from tailwise.models.base import Rows, Sample, Settings
 from tailwise.models.presets import BANDS
-from tailwise.models.stack import Stack, fit_stack
+from tailwise.models.stack import Stack
+from tailwise.models.stacking import fit_stack
 from tailwise.storage import stored
 
 _N_FOLDS = 2

@@ -10,7 +10,7 @@ from tailwise.models.constant import fit_constant
 from tailwise.models.machine import count_threads, torch_threads
 from tailwise.models.presets import PRESETS
 from tailwise.models.recipes import RECIPES, check_recipe
-from tailwise.models.stack import fit_stack
+from tailwise.models.stacking import fit_stack
 
 _ROWS_PER_TASK = 2048
 _ROWS_FOR_TWO_FOLDS = 300_000

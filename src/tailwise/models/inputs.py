@@ -133,7 +133,7 @@ def _count_rare(sample: Sample) -> dict[int, Ints]:
 
 
 def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32, Floats]:
-    """Return the columns, codes and shares of the commonest categories and kinds of missing value."""
+    """Return the columns, codes and shares of the commonest categories and gaps."""
     x = sample.rows.x
     n_missing = np.isnan(x).sum(axis=0)
     flags = [(count, column, np.nan) for column, count in enumerate(n_missing) if count < len(x)]

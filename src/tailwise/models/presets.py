@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tailwise.models.network import Body
 from tailwise.models.shape import Design
-from tailwise.models.stack import Plan
+from tailwise.models.stacking import Plan
 from tailwise.models.trees import Boosting
 
 _QUICK = Design("shape network", Body(48, 2), 150, 384, 0.025, n_members=2, sparsity=0.3)

@@ -31,6 +31,7 @@ class Schedule:
     weight_decay: float = 0.0
     max_grad_norm: float = 10.0
     max_steps_per_epoch: int | None = None  # Shortens an epoch to a random part of the rows.
+    keeps_last: bool = False  # For members whose mean is best when each is fully trained.
 
 
 @torch.inference_mode(False)
@@ -91,7 +92,8 @@ def train(
                 f"The loss of the {name} was not finite in epoch {epoch}. "
                 "Check that the loss is defined for every target, or choose another loss."
             )
-        if not best_epoch or held_out_losses[-1] < held_out_losses[best_epoch - 1]:
+        is_best = not best_epoch or held_out_losses[-1] < held_out_losses[best_epoch - 1]
+        if is_best or schedule.keeps_last:
             best_epoch = epoch
             best_state = {key: value.clone() for key, value in network.state_dict().items()}
         elif schedule.patience is not None and epoch - best_epoch >= schedule.patience:

@@ -41,7 +41,7 @@ class Transform:
 
     @classmethod
     def likeliest(cls, y: Floats, centre: Floats) -> "Transform":
-        """Choose the map under which the errors about held-out ``centre`` are most nearly normal."""
+        """Choose the map under which the errors about held-out ``centre`` are nearest normal."""
         mild = cls.mild(y)
         if len(y) < _ROWS_PER_BIN or not mild.std:
             return mild
@@ -77,7 +77,7 @@ def _typical_size(values: Floats) -> float:
 
 
 def _misfit(y: Floats, centre: Floats, origin: float, size: float) -> float:
-    """Return the negative log-likelihood of normal errors whose spread follows the sorted centre."""
+    """Return the negative log-likelihood of normal errors whose spread follows the centre."""
     errors = np.arcsinh((y - origin) / size) - np.arcsinh((centre - origin) / size)
     bins = np.array_split(errors, min(len(y) // _ROWS_PER_BIN, _MAX_BINS))
     spreads = sum(len(part) * np.log(max(part.std(), np.finfo(float).tiny)) for part in bins)

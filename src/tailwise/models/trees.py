@@ -174,7 +174,7 @@ def _has_stalled(losses: Sequence[float], boosting: Boosting) -> bool:
 
 
 class _Growth:
-    """One fold's booster while it grows. All folds stop at the same round, so none picks its own."""
+    """One fold's booster while it grows. All folds stop together, so none picks its own end."""
 
     def __init__(
         self,
@@ -190,7 +190,11 @@ class _Growth:
         train = used & ~held if (used & ~held).any() else used
         y, weights = sample.y[train], sample.weights[train]
         known = np.zeros(len(sample)) if margin is None else margin
-        self._objective, self._start = objective, objective.start(y, weights)
+        # Folds share their start, or a row's prediction would tell which fold it is in.
+        self._objective, self._start = (
+            objective,
+            objective.start(sample.y[used], sample.weights[used]),
+        )
         inner_folds = rng.integers(_INNER_FOLDS, size=len(y))
         self._categories, x = CategoryMeans.fit(
             sample.rows.x[train], sample.n_categories, y, weights, inner_folds

@@ -1,4 +1,4 @@
-"""``point="extremes"``: the least expected percentage error, with extra weight on large outcomes."""
+"""``point="extremes"``: the least percentage error, with extra weight on large outcomes."""
 
 from dataclasses import dataclass
 

@@ -294,7 +294,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         if (fitted.held_out.curve.high.xi >= MAX_XI).mean() > 0.5:
             self.notes_.append(
                 f"The tail is so heavy that its Pareto shape was held at {MAX_XI}, which keeps the "
-                "mean finite. Means and totals may be too low, and standard deviations are infinite."
+                "mean finite. Means and totals may be too low, and the variance is infinite."
             )
         if self.widening_ > 1:
             self.notes_.append(
