@@ -51,6 +51,8 @@ _PUBLIC_MODULES = ("datasets", "losses", "scores")
 def __getattr__(name: str) -> Any:
     if name in _PUBLIC_MODULES:
         return import_module(f"tailwise.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("tailwise")
     if name in _HOMES:
         return getattr(import_module(f"tailwise.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'tailwise' has no attribute {name!r}")

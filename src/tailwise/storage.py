@@ -22,6 +22,7 @@ from tailwise.atomic import write_file
 from tailwise.errors import DataError
 
 FORMAT_VERSION = 1
+MODEL_FILE = "model.tailwise"  # In the folder that a command writes.
 
 _Class = TypeVar("_Class", bound=type)
 _Arrays = dict[str, np.ndarray]
@@ -52,11 +53,15 @@ def save(model: object, path: str | PathLike[str]) -> None:
 def load(path: str | PathLike[str]) -> Any:
     """Read the ``TailRegressor`` or ``TailForecaster`` that ``save`` wrote to ``path``.
 
+    ``path`` may also be the folder that ``tailwise fit`` or ``tailwise forecast`` wrote.
+
     Raises
     ------
     DataError
         If the file is absent, damaged, not a model, or from a newer Tailwise.
     """
+    if Path(path).is_dir():
+        path = Path(path) / MODEL_FILE
     if not Path(path).is_file():
         raise DataError(f"There is no model file at {path}.")
     try:

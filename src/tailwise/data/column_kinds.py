@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 from tailwise import limits
 from tailwise.arrays import Floats
 from tailwise.data import dates
+from tailwise.data.days import ORDERS, parse_day
 from tailwise.errors import DataError
 from tailwise.storage import stored
 
@@ -22,6 +24,7 @@ _ID_SHARE = 0.98
 _ROWS_PER_LIST = 100_000
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 _TRUTH = {"true": "1", "false": "0"}
+_EPOCH = date(1970, 1, 1)
 _SECONDS_PER_DAY = 86_400
 _DAYS_PER_YEAR = 365.2425
 # The cycles in a date, with their lengths in days.
@@ -146,6 +149,12 @@ def as_numbers(series: pl.Series) -> Floats:
 
 def as_days(series: pl.Series, format: str = dates.ANY_ORDER) -> Floats:
     """Return dates, or text in ``format``, as days since 1970 on their own clock."""
+    if series.dtype == pl.String and len(series) == 1 and series[0]:
+        # One row at a time is served far sooner without compiling the patterns for a column.
+        orders = ORDERS if format == dates.ANY_ORDER else [format]
+        readings = {parse_day(series[0].strip(), order) for order in orders}
+        if len(readings) == 1 and (day := readings.pop()):
+            return np.array([(day - _EPOCH).days], float)
     if series.dtype not in (pl.Date, pl.Datetime):
         text = _blanked(series.cast(pl.String)).replace("NaN", None)
         series = dates.parse(text, dates.find_format(text, format) or format)
@@ -177,12 +186,12 @@ def _key(label: Any) -> str:
 
 
 def _is_measured(text: pl.Series) -> bool:
-    """Say whether text holds measurements. Whole numbers that repeat may be codes."""
+    """Say whether text holds measurements. Whole numbers that repeat or are padded may be codes."""
     if text.head(100).cast(pl.Float64, strict=False).null_count() == min(len(text), 100):
         return False
     cells = _blanked(text).drop_nulls()
     values = cells.cast(pl.Float64, strict=False)
-    if values.has_nulls():
+    if values.has_nulls() or cells.str.contains("^0[0-9]").any():
         return False
     return (values != values.round()).any() or 2 * values.n_unique() > len(values)
 

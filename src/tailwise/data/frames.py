@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
@@ -13,7 +14,7 @@ from tailwise.errors import DataError
 
 
 def to_polars(table: Any) -> pl.DataFrame:
-    """Return a data frame or a 2-D array as polars. An array's columns are named x0, x1, ..."""
+    """Return a frame, dict, list of dicts or 2-D array as polars. An array's names are x0, ..."""
     if isinstance(table, pl.DataFrame):
         return table
     if isinstance(table, pl.LazyFrame):
@@ -24,11 +25,24 @@ def to_polars(table: Any) -> pl.DataFrame:
             raise DataError(f"Two columns are named {repeated[0]!r}. Rename or drop one.")
         columns = (column for _, column in table.items())
         return pl.DataFrame(dict(zip(names, map(to_series, columns), strict=True)))
+    if isinstance(table, Mapping):
+        cells = {str(name): value if np.ndim(value) else [value] for name, value in table.items()}
+        if len({len(column) for column in cells.values()}) > 1:
+            raise DataError("Every column must have the same number of values.")
+        return pl.DataFrame({name: to_series(column) for name, column in cells.items()})
+    if _is_records(table):
+        names = list(dict.fromkeys(name for row in table for name in row))
+        return to_polars({name: [row.get(name) for row in table] for name in names})
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return frame.to_polars()
     array = _as_matrix(table)
     return pl.DataFrame({f"x{index}": to_series(column) for index, column in enumerate(array.T)})
+
+
+def has_names(table: Any) -> bool:
+    """Say whether the columns of ``table`` have names of their own."""
+    return hasattr(table, "columns") or isinstance(table, Mapping) or _is_records(table)
 
 
 def to_series(column: Any) -> pl.Series:
@@ -58,6 +72,10 @@ def to_pandas(frame: pl.DataFrame) -> Any:
     return result
 
 
+def _is_records(table: Any) -> bool:
+    return isinstance(table, list) and bool(table) and all(isinstance(r, Mapping) for r in table)
+
+
 def _as_matrix(table: Any) -> np.ndarray:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(table):
@@ -67,7 +85,8 @@ def _as_matrix(table: Any) -> np.ndarray:
     if array.ndim != 2:
         raise DataError(
             f"Expected a table of rows and columns, but got {array.ndim}-D data. "
-            "Reshape your data: X.reshape(-1, 1) makes one column."
+            "Reshape your data: pass a data frame, a dict for one row, or X.reshape(-1, 1) for "
+            "one column."
         )
     return array
 
@@ -77,7 +96,7 @@ def _from_numpy(values: np.ndarray) -> pl.Series:
         raise DataError("Complex data not supported. Pass the real and imaginary parts apart.")
     if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
         values = values.astype(f"{values.dtype.kind}8[us]")
-    return pl.Series(values, nan_to_null=True)
+    return pl.Series(values, nan_to_null=values.dtype.kind == "f")
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
@@ -100,7 +119,10 @@ def _from_pandas(column: Any) -> pl.Series:
         return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
     if dtype.name.startswith("period"):
         return _from_pandas(column.dt.to_timestamp())
-    codes, distinct = column.array.factorize()
-    values = _from_objects(list(distinct)).extend_constant(None, 1)
-    series = values.gather(codes)  # A missing cell has code -1, which is the null at the end.
+    if len(column) == 1:  # Serving one row at a time, where factorising would take longest.
+        series = _from_objects([None if column.array.isna()[0] else column.array[0]])
+    else:
+        codes, distinct = column.array.factorize()
+        values = _from_objects(list(distinct)).extend_constant(None, 1)
+        series = values.gather(codes)  # A missing cell has code -1, which is the null at the end.
     return series.cast(pl.String).cast(pl.Categorical) if dtype.name == "category" else series

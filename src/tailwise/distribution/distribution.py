@@ -102,7 +102,7 @@ class Distribution:
         return rowwise.take(self, [rows] if isinstance(rows, int | np.integer) else rows)
 
     def __repr__(self) -> str:
-        return f"Distribution({len(self):,} rows)"
+        return f"{type(self).__name__}(n_rows={len(self)})"
 
     def mean(self) -> Floats:
         """Return each row's mean, which is always finite. Shape (n,)."""

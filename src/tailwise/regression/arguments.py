@@ -56,6 +56,8 @@ def as_exposure(series: pl.Series) -> Floats:
 
 
 def _as_column(values: Any, name: str, n_rows: int) -> Floats:
+    if isinstance(values, str):
+        raise DataError(f"{name} takes values and not a column's name, as in table[{values!r}].")
     if not hasattr(values, "shape"):
         values = np.asarray(values)
     if len(values.shape) == 2 and values.shape[1] == 1:

@@ -16,7 +16,7 @@ from tailwise import storage
 from tailwise.arrays import Floats
 from tailwise.data.columns import match_column, match_columns
 from tailwise.data.features import Features, Unseen
-from tailwise.data.frames import is_pandas_dataframe, to_polars
+from tailwise.data.frames import has_names, is_pandas_dataframe, to_polars
 from tailwise.distribution import Distribution
 from tailwise.distribution.tail import MAX_XI
 from tailwise.errors import DataError
@@ -148,7 +148,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         validated = forward.fitted if forward else fitted
         self.n_features_in_ = table.width
         vars(self).pop("feature_names_in_", None)
-        if hasattr(X, "columns"):
+        if has_names(X):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.features_, self.model_, self.seed_ = features, fitted.model, settings.seed
         self.widening_ = forward.widening if forward else 1.0
@@ -215,7 +215,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         rows = self._rows(self._frame(X))
         places = {} if self.exposure_col is None else {self.exposure_col: [rows.x.shape[1]]}
         places |= {name: self.features_.slots[name] for name in self.importances_}
-        return self.explainer_.explain(self.model_, rows, places, is_pandas_dataframe(X))
+        return self.explainer_.explain(self._distribution, rows, places, is_pandas_dataframe(X))
 
     def count_unseen(self, X: Any) -> Unseen:
         """Count the rows with a category, or a missing value, that training never saw."""
@@ -261,7 +261,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         frame, names = to_polars(X), getattr(self, "feature_names_in_", None)
-        if names is not None and hasattr(X, "columns"):
+        if names is not None and has_names(X):
             return frame
         if frame.width != self.n_features_in_:
             raise DataError(
