@@ -119,14 +119,16 @@ def race(seed: int) -> list[dict[str, object]]:
         torch.manual_seed(seed)
         start, cpu_start = time.perf_counter(), time.process_time()
         predict, n_epochs = fit(x, y)
+        seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+        error = np.mean((predict(x_test) - y_test) ** 2) / y_test.var()
         rows.append(
             {
                 "Seed": seed,
                 "Training": name,
-                "Seconds": number(time.perf_counter() - start),
-                "CPU seconds": number(time.process_time() - cpu_start),
+                "Seconds": number(seconds),
+                "CPU seconds": number(cpu_seconds),
                 "Epochs": n_epochs,
-                "Test MSE, to the variance": f"{np.mean((predict(x_test) - y_test) ** 2) / y_test.var():.4f}",
+                "Test MSE, to the variance": f"{error:.4f}",
             }
         )
     return rows

@@ -82,6 +82,12 @@ def test_the_stretch_undoes_the_shrinking_that_the_loss_teaches():
     assert_close(loss.stretch(p), TARGET, rtol=1e-4, atol=0)
 
 
+def test_stretched_mse_tells_its_weights():
+    # The targets have a mean of -1 and a mean size of 9, and each lies 9 from the mean.
+    weights = StretchedMSELoss().weigh(torch.tensor([-10.0, 8]), torch.tensor([0, 0.5]))
+    assert_close(weights, torch.tensor([2.0, 4]))
+
+
 def test_wide_tensors_take_one_weight_for_each_row():
     p, t = torch.tensor([[1.0, 3], [5, 5]]), torch.zeros(2, 2)
     assert MSELoss()(p, t, torch.tensor([3.0, 1])) == pytest.approx((3 * 10 + 50) / 8)

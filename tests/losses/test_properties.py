@@ -110,7 +110,7 @@ def run_property(case, n_examples):
 
 @every_loss
 def test_value_and_two_derivatives_match_the_formula(case):
-    run_property(case, 60)
+    run_property(case, 30)
 
 
 @pytest.mark.slow

@@ -33,6 +33,7 @@ class Loss(nn.Module):
         if reduction not in get_args(Reduction):
             raise DataError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}.")
         self.reduction = reduction
+        self._least_plain_mean = 0.0
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
         """Return the constructor's arguments, as a scikit-learn estimator does."""
@@ -51,6 +52,12 @@ class Loss(nn.Module):
         return ", ".join(f"{name}={value!r}" for name, value in shown.items() if value is not None)
 
     def forward(self, input: Any, target: Any, weight: Any = None) -> Any:
+        if weight is None and self.reduction == "mean" and checks.is_plain(input, target):
+            if input.shape != target.shape:
+                input, target = self._align(input, target)
+            mean = self._plain_mean(input, target)
+            if mean is not None and self._least_plain_mean <= mean.item() < math.inf:
+                return mean
         return self._evaluate(input, target, weight)
 
     def _evaluate(self, prediction: Any, target: Any, weight: Any, **extras: Any) -> Any:
@@ -70,11 +77,6 @@ class Loss(nn.Module):
     ) -> Tensor:
         rows = getattr(target, "ndim", None) == 1
         prediction, target = self._align(*checks.promote(prediction, target))
-        # Looking at a result is free on a CPU, and would stall any other device.
-        if weight is None and reduction == "mean" and target.is_cpu and checks.is_readable(target):
-            mean = self._plain_mean(prediction, target) if target.numel() else None
-            if mean is not None and math.isfinite(mean.item()):
-                return mean
         if weight is not None:
             weight = checks.row_weights("weight", weight, target)
         if reduction == "mean":
@@ -94,7 +96,7 @@ class Loss(nn.Module):
         return False
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor | None:
-        """Return the mean by the cheapest formula, or None. A result that overflows is redone."""
+        """Return the mean by the cheapest formula, or None. A result out of range is redone."""
         return None
 
     def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:

@@ -44,9 +44,21 @@ def is_readable(tensor: Tensor) -> bool:
     """Say whether Python may branch on the values: not while compiling, tracing or mapping."""
     return not (
         torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
+        or torch._C._is_tracing()
         or torch._C._are_functorch_transforms_active()
         or tensor.is_meta
+    )
+
+
+def is_plain(prediction: object, target: object) -> bool:
+    """Say whether these are float32 tensors on a CPU, where looking at a result costs nothing."""
+    return (
+        isinstance(prediction, Tensor)
+        and isinstance(target, Tensor)
+        and prediction.dtype is target.dtype is torch.float32
+        and target.is_cpu
+        and is_readable(target)
+        and target.numel() > 0
     )
 
 
@@ -57,8 +69,6 @@ def promote(prediction: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
             "A loss takes two tensors or two NumPy arrays, "
             f"but got {type(prediction).__name__} and {type(target).__name__}."
         )
-    if prediction.dtype is target.dtype is torch.float32:
-        return prediction, target
     dtype = torch.promote_types(torch.promote_types(prediction.dtype, target.dtype), torch.float32)
     if dtype.is_complex:
         raise DataError("A loss takes real numbers, but got complex ones.")

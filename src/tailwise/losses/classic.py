@@ -16,6 +16,7 @@ _QUADRATIC_BELOW, _LINEAR_ABOVE = 1e-8, 20.0
 _PLAIN_MIN_MEAN = 1 / 32
 # Its second derivative divides by the square of cosh, and float32 must hold that.
 _PLAIN_MAX_COSH = 1e15
+_CPU = torch.device("cpu")
 
 
 class MSELoss(Loss):
@@ -98,16 +99,14 @@ class LogCoshLoss(Loss):
     def __init__(self, delta: float = 1.0, *, reduction: Reduction = "mean") -> None:
         super().__init__(reduction=reduction)
         self.delta = checks.number("delta", delta, above=1e-15, below=1e15)
+        self._least_plain_mean = _PLAIN_MIN_MEAN * self.delta**2
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor | None:
         error = prediction - target
         cosh = (error if self.delta == 1 else error / self.delta).cosh()
-        if cosh.max().item() > _PLAIN_MAX_COSH:
+        if cosh.detach().max().item() > _PLAIN_MAX_COSH:
             return None
-        mean = cosh.log().mean()
-        if mean.item() < _PLAIN_MIN_MEAN:
-            return None
-        return mean if self.delta == 1 else mean * self.delta**2
+        return _scaled_mean(cosh.log(), self.delta * self.delta)
 
     def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:
         error, bend = prediction - target, _LINEAR_ABOVE * self.delta
@@ -141,7 +140,7 @@ class QuantileLoss(Loss):
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor:
         odds = self.quantile / (1 - self.quantile)
-        return functional.leaky_relu(prediction - target, -odds).mean() * (1 - self.quantile)
+        return _scaled_mean(functional.leaky_relu(prediction - target, -odds), 1 - self.quantile)
 
     def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:
         return _pinball(prediction[..., None], target, share, (self.quantile,))
@@ -183,6 +182,13 @@ class MultiQuantileLoss(Loss):
 
     def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:
         return _pinball(prediction, target, share, self.levels)
+
+
+def _scaled_mean(values: Tensor, factor: float) -> Tensor:
+    """Return ``factor * values.mean()`` in fewer operations: a Python number costs a conversion."""
+    return values.sum() * torch.scalar_tensor(
+        factor / values.numel(), dtype=values.dtype, device=_CPU
+    )
 
 
 def _pinball(quantiles: Tensor, target: Tensor, share: Tensor, levels: tuple[float, ...]) -> Tensor:

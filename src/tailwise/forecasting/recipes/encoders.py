@@ -16,7 +16,6 @@ _MAX_PATCHES = 16
 _STATE_WIDTH = 32
 _DECODER_WIDTH = 64
 _N_HEADS = 4
-T = dict(rate=0.006, epochs=8, decay=0.1, clip=5, batch=128)
 
 
 @stored
@@ -32,19 +31,18 @@ class SequenceNetwork:
 
     def schedule(self, n_cases: int) -> Schedule:
         return Schedule(
-            int(np.clip(n_cases // 24, 16, T["batch"])),
-            learning_rate=T["rate"],
-            max_epochs=T["epochs"],
-            weight_decay=T["decay"],
-            max_grad_norm=T["clip"],
+            int(np.clip(n_cases // 24, 16, 128)),
+            learning_rate=0.006,
+            max_epochs=6,
+            weight_decay=0.1,
+            max_grad_norm=5.0,
         )
 
 
 class _Network(nn.Module):
     def __init__(self, design: SequenceNetwork) -> None:
         super().__init__()
-        self.n_patches = min(design.n_lags, _MAX_PATCHES)
-        self.patch = math.ceil(design.n_lags / self.n_patches)
+        self.patch = math.ceil(design.n_lags / _MAX_PATCHES)
         self.n_patches = math.ceil(design.n_lags / self.patch)
         encoder = _LSTM if design.name == "LSTM" else _Transformer
         self.encoder = encoder(2 * self.patch, self.n_patches)

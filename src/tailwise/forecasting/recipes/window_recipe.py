@@ -26,6 +26,10 @@ class WindowRecipe:
     def curves(self) -> list[TrainingCurve]:
         return self.recipe.curves
 
+    @property
+    def notes(self) -> list[str]:
+        return self.recipe.notes
+
     def point(self, windows: Windows) -> Floats:
         return self._point(windows, windows.rows()).reshape(windows.anchor.shape)
 

@@ -18,9 +18,11 @@ from tailwise.models.trees import SQUARED, Boosting, Objective, Trees
 from tailwise.scores.segments import weighted_quantile
 from tailwise.storage import stored
 
+PairFunction = Callable[[Floats, Floats], Floats]  # Of (points, targets).
+
 _BOOSTING = {"default": Boosting(), "best": Boosting(rate=0.04, max_rounds=1500, patience=4)}
 _QUICK = Boosting(rate=0.3, max_rounds=48, patience=1, tolerance=0.003)
-_LEAST_CURVATURE = 0.01  # Of the mean, where a loss is flat or concave.
+_LEAST_CURVATURE = 0.01  # Of the usual one, where a loss is flat.
 _MAX_ROWS_FOR_THE_START = 2000
 _LEAST_REACH = 1e-3  # In standard units.
 
@@ -58,7 +60,7 @@ def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
     if task.choice.is_squared:
         objective = SQUARED
     elif task.choice.name in ("mae", "quantile"):
-        # XGBoost sets each leaf to a quantile of its errors, where these have no curvature to go by.
+        # XGBoost sets each leaf to a quantile of its errors, since these have no curvature.
         loss = task.built_in_loss()
         objective = Objective(
             "reg:quantileerror", loss, lambda y, w: float(weighted_quantile(y, level, w))
@@ -70,20 +72,14 @@ def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
 
 
 def _robust_objective(task: Task) -> Objective:
-    """Huber or log-cosh, by iteratively reweighted least squares."""
-    loss, delta = task.built_in_loss(), task.delta
+    def slopes(points: Floats, y: Floats) -> Floats:
+        bends = (points - y) / task.delta
+        return bends.clip(-1, 1) if task.choice.name == "huber" else np.tanh(bends)
 
-    def derivatives(points: Floats, y: Floats) -> tuple[Floats, Floats]:
-        errors = points - y
-        sizes = np.maximum(np.abs(errors) / delta, np.finfo(float).eps)
-        weights = (np.minimum(sizes, 1) if task.choice.name == "huber" else np.tanh(sizes)) / sizes
-        return weights * errors, weights
-
-    return _objective(loss, derivatives)
+    return _objective(task.built_in_loss(), slopes)
 
 
 def _own_objective(task: Task) -> Objective:
-    """A user's loss, with its curvature taken across the gap from the prediction to the target."""
     origin, size = (part.item() for part in task.scaling.frame(task.sample.rows[:1]))
     floor = task.floor
 
@@ -109,32 +105,30 @@ def _own_objective(task: Task) -> Objective:
             )
         return found.numpy()
 
-    def derivatives(points: Floats, y: Floats) -> tuple[Floats, Floats]:
-        reach = max(np.median(np.abs(points - y)) / 4, _LEAST_REACH)
-        low, high = np.minimum(points, y) - reach, np.maximum(points, y) + reach
-        return slopes(points, y), (slopes(high, y) - slopes(low, y)) / (high - low)
-
-    return _objective(losses, derivatives)
+    return _objective(losses, slopes)
 
 
-def _objective(
-    losses: Callable[[Floats, Floats], Floats],
-    derivatives: Callable[[Floats, Floats], tuple[Floats, Floats]],
-) -> Objective:
-    """``derivatives`` gives slopes and average curvatures, of (points, targets).
+def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
+    """Boost by iteratively reweighted least squares, from any multiple of the loss's slopes.
 
-    The curvature at the point itself is 0 far from the target, and would leave steps unbounded.
+    A row's curvature is its slope over its error. The second derivative would be 0 far from the
+    target, and leave steps unbounded. Near the target, where a kink would make it infinite, it is
+    taken a typical error away.
     """
 
-    def for_xgboost(margin: Floats32, data: xgb.DMatrix) -> tuple[Floats, Floats]:
-        slope, curvature = derivatives(margin.astype(float), data.get_label().astype(float))
-        unit = np.abs(curvature).mean() or 1.0  # So that a leaf's least weight is in rows.
-        weights = data.get_weight() if len(data.get_weight()) else 1.0
-        return weights * slope / unit, weights * np.maximum(curvature / unit, _LEAST_CURVATURE)
+    def derivatives(margin: Floats32, data: xgb.DMatrix) -> tuple[Floats, Floats]:
+        points, y = margin.astype(float), data.get_label().astype(float)
+        errors = points - y
+        reach = max(np.abs(errors).mean() / 2, _LEAST_REACH)
+        errors[np.abs(errors) < reach] = reach
+        curvature = np.abs(slopes(y + errors, y) / errors)
+        unit = np.median(curvature) or curvature.mean() or 1.0  # A leaf's least weight is in rows.
+        weights = (data.get_weight() if len(data.get_weight()) else 1.0) / unit
+        return weights * slopes(points, y), weights * np.maximum(curvature, _LEAST_CURVATURE * unit)
 
     def start(y: Floats, weights: Floats) -> float:
         some = slice(None, None, -(-len(y) // _MAX_ROWS_FOR_THE_START))
         y, weights = y[some], weights[some]
         return minimise(lambda at: losses(np.full(len(y), at), y) @ weights, (y.min(), y.max()))
 
-    return Objective(for_xgboost, losses, start)
+    return Objective(derivatives, losses, start)

@@ -18,7 +18,7 @@ from tailwise.storage import stored
 
 _DROPOUT = 0.2
 _STEPS_PER_EPOCH = 40
-_BATCH_SIZES = (32, 512)
+_BATCH_SIZES = (32, 1024)
 
 
 @stored

@@ -1,4 +1,4 @@
-"""A user's own loss, called as they wrote it: ``loss(prediction, target)`` in the target's units."""
+"""A user's own loss, called as written: ``loss(prediction, target)`` in the target's units."""
 
 from collections.abc import Callable
 from typing import Any

@@ -68,8 +68,9 @@ def fit_recipe(learn: Learner, sample: Sample, task: Task, notes: tuple[str, ...
     )
     delta = task.delta * task.usual_size if task.choice.has_delta else None
     if delta is not None and task.choice.delta is None:
+        where = "" if sample.rows.scale is None else " for a typical window"
         notes += (
-            f"The {task.choice.name} loss got a scale of {delta:.4g}: {_DELTA_FACTOR:g} times the "
-            "median absolute held-out error of a first fit.",
+            f"The {task.choice.name} loss got a scale of {delta:.4g}{where}: "
+            f"{_DELTA_FACTOR:g} times the median absolute held-out error of a first fit.",
         )
     return Fitted(Recipe(predictor, task.scaling, bands, delta, list(notes)), held_out, rows[kept])

@@ -140,7 +140,7 @@ class Task:
 
 
 def minimise(loss: Callable[[float], float], bounds: tuple[float, float]) -> float:
-    """Return the standard value with the least ``loss``. Where that is undefined, it counts as huge."""
+    """Return the standard value with the least ``loss``. An undefined loss counts as huge."""
     huge = float(np.finfo(np.float32).max)
     found = optimize.minimize_scalar(
         lambda at: np.nan_to_num(loss(at), nan=huge, posinf=huge, neginf=huge),
