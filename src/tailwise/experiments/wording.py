@@ -25,7 +25,7 @@ def verdict(board: Leaderboard, warnings: Sequence[str]) -> Verdict:
         more = f", and {len(tied) - _MOST_NAMED} more" if len(tied) > _MOST_NAMED else ""
         sentences.append(f"These rows cannot tell it from: {'; '.join(tied[:_MOST_NAMED])}{more}.")
     if n_worse := len(rest) - len(tied):
-        sentences.append(f"It clearly beats {n_worse} of the {counted(len(rest), 'other trial')}.")
+        sentences.append(f"It clearly beats the {counted(n_worse, 'other trial')}.")
     if len(board.groups) > 1:
         sentences.append(
             f"The trials were scored on {len(board.groups)} different sets of values. Each set is "
