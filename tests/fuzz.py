@@ -22,12 +22,14 @@ import polars as pl
 import safetensors.numpy
 
 from tailwise import DataError, storage
-from tailwise.data import ReadOptions, numbers, read_panel, suspects
+from tailwise.data import ReadOptions, dates, numbers, read_panel, suspects
 from tailwise.data.cells import ROW
+from tailwise.data.days import ORDERS
 from tailwise.data.reader import read_leniently
 from tailwise.data.reading import Dialect
 from tailwise.data.typist import Typist
 
+N_CELLS = 500
 NUMBERS = ["$1,200.50", "1.200,50 €", "(35)", "12%", "1e5", "-7", "1 234", "5 kg", "0.1", "1.234"]
 DATES = [
     *("2024-01-31", "01/02/2024", "1.2.24", "Jul-91", "3. März 2021", "2021 Q3", "2021-W02"),
@@ -43,7 +45,7 @@ FILES = [
     "date,0:00,1:00,2:00\n45000,1,2,3\n45001,4,5,6\n",
 ]
 PIECES = [
-    *"0123456789.,-+()%$€eE /:;|\t\n\r\"'TZ\0\u00a0\u2212²٣５İß*^",
+    *"0123456789.,-+()%$€eE /:;|\t\n\r\"'TZ\0\u00a0\u2212²٣\uff15İß*^",
     *(
         "0000",
         "9999",
@@ -89,18 +91,23 @@ def with_bytes_changed(data, rng):
 
 
 def type_column(seeds, rng):
+    """Parse many unlike cells one by one, and type a few like ones as a column."""
     usual = rng.choice(seeds)
     cells = [changed(usual, rng) if rng.random() < 0.6 else usual for _ in range(rng.randint(1, 5))]
+    many = pl.Series([changed(rng.choice(seeds), rng) for _ in range(N_CELLS)])
     yield cells
-    options = ReadOptions(
-        decimal=rng.choice([None, ".", ","]), date_order=rng.choice([None, "day", "month", "year"])
-    )
+    decimal, order = rng.choice(".,"), rng.choice(ORDERS)
+    if seeds is DATES:
+        dates.parse(many, order).to_list()
+        dates.parse_clock(many)
+    else:
+        for cell, value in zip(many, numbers.parse(many, decimal), strict=True):
+            assert value is None or math.isfinite(value), cell
+            if decimal == "." and cell.isascii() and math.isfinite(expected := as_float(cell)):
+                assert value == expected, cell
+    options = rng.choice([ReadOptions(), ReadOptions(decimal=decimal, date_order=order)])
     frame = pl.DataFrame({"x": cells}).with_row_index(ROW)
     Typist(frame, options, Dialect("text"), None).convert((), {})["x"].to_list()
-    for cell, value in zip(cells, numbers.parse(frame["x"]), strict=True):
-        if cell.isascii() and "_" not in cell and math.isfinite(expected := as_float(cell)):
-            assert value is not None
-            assert float(value) == expected
 
 
 def as_float(cell):

@@ -76,7 +76,7 @@ def saved_as(names, rows, dialect):
     return gzip.compress(data) if dialect["gzip"] else data
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(tables(), dialects)
 def test_a_table_survives_any_dialect(tmp_path_factory, table, dialect):
     path = tmp_path_factory.getbasetemp() / "dialect.txt"

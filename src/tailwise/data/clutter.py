@@ -15,6 +15,7 @@ N_BOTTOM_ROWS = 100
 SKIPPED = pl.Schema({"row": pl.Int64(), "reason": pl.String(), "text": pl.String()})
 
 _TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|totalt|sum|summe|gesamt\w*)"
+_TOTAL_STEMS = ["tota", "sum", "gesamt"]
 TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt|total g[eé]n[eé]ral)\W*$"
 MENTIONS_TOTAL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt)\b|\b{_TOTAL}\W*$"
 SUMMARY_LABEL = rf"{TOTAL_LABEL}|^\W*(?:average|avg|mean|median|count)\W*$"
@@ -89,7 +90,7 @@ def _footers(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 def _is_footer(cells: pl.DataFrame, layout: Layout) -> bool:
     """Judge the last row of ``cells``."""
-    row = ["" if cell is None else str(cell).strip() for cell in cells.drop(ROW).row(-1)]
+    row = ["" if cell is None else str(cell).strip() for cell in cells.row(-1)[1:]]
     looks = classify_rows([row], len(row))[0]
     usual = np.array(list(layout.looks.values()))
     first = int((looks != EMPTY).argmax())
@@ -141,6 +142,9 @@ def _totals(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     is_total = np.zeros(cells.height, bool)
     worded = [name for name in layout.names if cells[name].dtype == pl.String]
     for name in worded[:_N_LABEL_COLUMNS]:
+        # A search for the letters alone is quicker, and spares most columns the pattern.
+        if not cells[name].str.contains_any(_TOTAL_STEMS, ascii_case_insensitive=True).any():
+            continue
         labelled = cells[name].str.contains(MENTIONS_TOTAL).fill_null(False).to_numpy()
         if labelled.any():
             is_total[labelled] |= _are_totals(cells, layout, name, labelled)

@@ -51,10 +51,10 @@ def find_format(text: pl.Series, prefer: str | None = None) -> str | None:
     >>> find_format(pl.Series(["01/02/2026", "13/02/2026"]))
     'day'
     """
+    if parse_iso(text) is not None:
+        return ANY_ORDER
     if not is_date(text.drop_nulls().head(_N_PROBED)).all() or text.null_count() == len(text):
         return None
-    if _parse_iso(text) is not None:
-        return ANY_ORDER
     parts = _split(text.drop_nulls().unique())
     if parts["day"].has_nulls() or parse_clock(parts["clock"].drop_nulls()).has_nulls():
         return None
@@ -69,7 +69,7 @@ def find_format(text: pl.Series, prefer: str | None = None) -> str | None:
 
 def parse(text: pl.Series, format: str = ANY_ORDER) -> pl.Series:
     """Return the cells as dates, or as datetimes if any has a time of day. Others give null."""
-    if (iso := _parse_iso(text)) is not None:
+    if (iso := parse_iso(text)) is not None:
         return iso
     parts = _split(text)
     days = parts["day"].drop_nulls().unique()
@@ -112,17 +112,20 @@ def _split(text: pl.Series) -> pl.DataFrame:
     return text.str.strip_chars().str.extract_groups(_STAMP).struct.unnest()
 
 
-def _parse_iso(text: pl.Series) -> pl.Series | None:
+def parse_iso(text: pl.Series) -> pl.Series | None:
     """Parse a column that is all in one ISO form, many times faster than the general way."""
     first = text.first(ignore_nulls=True)
-    if not isinstance(first, str) or not text.str.contains("^[0-9]{4}-").all():
+    if not isinstance(first, str) or not re.match("[0-9]{4}-", first):
         return None
     if len(first) == len("2026-01-31"):
         values = text.str.to_date("%Y-%m-%d", strict=False)
     else:
         values = text.str.to_datetime(_ISO_FORMATS["T" in first], time_unit="us", strict=False)
-    complete = values.null_count() == text.null_count()
-    return values if complete and (values.dt.year() > 0).all() else None
+    if values.null_count() > text.null_count():
+        return None
+    # Polars takes 01-02-03 for a day in the year 1, and knows years that Python does not.
+    ends = values.gather([values.arg_min() or 0, values.arg_max() or 0])
+    return values if ends.dt.year().is_between(1000, 9999).all() else None
 
 
 def _settle(name: str, days: list[str], readings: dict[str, list[date]], prefer: str | None) -> str:

@@ -1,7 +1,9 @@
 """One calendar day, month, quarter or week, in any usual spelling."""
 
 import re
+from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from itertools import pairwise
 
 ORDERS = ("day", "month", "year")
@@ -51,6 +53,7 @@ _NUMERIC = re.compile(
 _LONGEST = 48
 
 
+@lru_cache(maxsize=2**16)
 def parse_day(text: str, order: str) -> date | None:
     """Return the first day of the period that ``text`` names, or None if it names none.
 
@@ -62,6 +65,10 @@ def parse_day(text: str, order: str) -> date | None:
     ['2026-01-02', '1991-07-01', '2021-07-01', 'None']
     """
     if len(text) > _LONGEST:
+        return None
+    if _NUMERIC.fullmatch(text):  # The usual case, without the work that names need.
+        with suppress(ValueError):
+            return _from_digits(text, re.findall("[0-9]+", text), order)
         return None
     text = _FILLER.sub("", text.lower()).strip()
     if not _SEPARATORS.fullmatch(_TOKEN.sub("", text)):

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, groupby, islice
 from pathlib import Path
 
@@ -67,39 +68,37 @@ class DelimitedFile:
 
         Columns in ``floats`` come as Float64 wherever they can. The caller may add to it.
         """
-        n_read = self.layout.n_above
-        for cells in self._split(floats):
-            yield cells.with_row_index(ROW, n_read + 1)
-            n_read += cells.height
-
-    def _split(self, floats: Collection[str]) -> Iterator[pl.DataFrame]:
-        blocks = iter(self.text)
+        blocks = _read_ahead(iter(self.text))
         blocks = chain([next(blocks)[self.body_start :]], blocks)
         n_read, rest = self.layout.n_above, b""
         for block in blocks if self.regular else ():
             block, rest = _cut_outside_quotes(rest + block)
-            cells = self._split_regular(block, floats) if floats else None
-            if cells is None and (cells := self._split_regular(block, ())) is None:
+            cells = self._split_regular(block, n_read, floats) if floats else None
+            if cells is None and (cells := self._split_regular(block, n_read, ())) is None:
                 rest = block + rest
                 break
             n_read += cells.height
             yield cells
         yield from self._split_irregular(chain([rest], blocks), n_read)
 
-    def _split_regular(self, block: bytes, floats: Collection[str]) -> pl.DataFrame | None:
-        *names, beyond = self.layout.names
+    def _split_regular(
+        self, block: bytes, n_read: int, floats: Collection[str]
+    ) -> pl.DataFrame | None:
+        types = {name: pl.Float64 if name in floats else pl.String for name in self.layout.names}
         try:
-            cells = pl.read_csv(
+            return pl.read_csv(
                 block,
                 has_header=False,
                 separator=self.delimiter,
-                schema={name: pl.Float64 if name in floats else pl.String for name in names},
+                schema=types,
+                null_values=dict.fromkeys(floats, "NA") or None,
                 missing_columns="insert",
                 raise_if_empty=True,
+                row_index_name=ROW,
+                row_index_offset=n_read + 1,
             )
         except pl.exceptions.PolarsError:
             return None
-        return cells.with_columns(pl.lit(None, pl.String).alias(beyond))
 
     def _split_irregular(self, blocks: Iterable[bytes], n_read: int) -> Iterator[pl.DataFrame]:
         names = self.layout.names
@@ -110,11 +109,12 @@ class DelimitedFile:
             for row in self._records(lines, n_read)
         )
         schema = dict.fromkeys(names, pl.String)
-        while True:
-            batch = list(islice(rows, _CELLS_PER_BLOCK // len(names)))
-            yield pl.DataFrame(batch, schema, orient="row").select(pl.all().replace("", None))
-            if not batch:
-                return
+        while batch := list(islice(rows, _CELLS_PER_BLOCK // len(names))):
+            cells = pl.DataFrame(batch, schema, orient="row").select(pl.all().replace("", None))
+            yield cells.with_row_index(ROW, n_read + 1)
+            n_read += len(batch)
+        if n_read == self.layout.n_above:
+            yield pl.DataFrame(schema=schema).with_row_index(ROW)
 
     def _records(self, lines: Iterator[str], n_read: int) -> Iterator[list[str]]:
         record: list[str] = []
@@ -139,6 +139,15 @@ class DelimitedFile:
         return csv.reader(
             lines, delimiter=self.delimiter, skipinitialspace=self.padded, strict=strict
         )
+
+
+def _read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Read and unpack each block while the one before it is split."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
 
 
 def _bad_quote(row: int) -> DataError:

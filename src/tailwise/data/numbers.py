@@ -16,7 +16,6 @@ _MEASURE = (
 _MINUS = "[-\u2212\u2013]"
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
-_PLAIN_MISSING = ["", "NA", "N/A", "NULL", "null", "#N/A"]
 # A spreadsheet's accounting formats show zero as a dash: after a currency sign, or padded.
 ACCOUNTING_ZERO = rf"^(?:\s*{_CURRENCY}\s*-\s*|\s*-\s*{_CURRENCY}\s*| +- {{2,}})$"
 
@@ -79,25 +78,6 @@ def parse(text: pl.Series, decimal: str = ".") -> pl.Series:
 def parse_either(text: pl.Series) -> pl.Series:
     """Return Float64, with a decimal comma for the cells that are no number with a point."""
     return parse(text, ".").cast(pl.Float64).fill_null(parse(text, ",").cast(pl.Float64))
-
-
-def parse_plain(text: pl.Series) -> pl.Series | None:
-    """Return a column as numbers, quickly, if a program wrote them and they read one way only."""
-    if text.dtype == pl.Float64:
-        return None if text.is_infinite().any() else text
-    whole = text.cast(pl.Int64, strict=False)
-    if whole.null_count() == text.null_count():
-        padded = (text.str.starts_with("0") & (whole != 0)) | text.str.starts_with("+")
-        return None if padded.any() else whole
-    values = text.cast(pl.Float64, strict=False)
-    if values.null_count() > text.null_count():
-        unread = text.filter(values.is_null()).drop_nulls()
-        if not unread.is_in(_PLAIN_MISSING).all():
-            return None
-        return parse_plain(text.replace(_PLAIN_MISSING, None))
-    if values.is_infinite().any() or shown_decimal(text) != ".":
-        return None
-    return values.fill_nan(None)
 
 
 def shown_decimal(text: pl.Series) -> str | None:

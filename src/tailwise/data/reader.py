@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from tailwise.data import numbers
 from tailwise.data.cells import NUMBER, ROW
 from tailwise.data.clutter import N_BOTTOM_ROWS
 from tailwise.data.columns import find_column, match_columns
 from tailwise.data.delimited import DelimitedFile
+from tailwise.data.gathering import gather
 from tailwise.data.layout import Layout
 from tailwise.data.parquet import ParquetFile
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
@@ -77,7 +77,8 @@ def read_leniently(source: Source, options: ReadOptions, earlier: Reading | None
     """Read a whole file, leaving as text each column that has one of the table's ``problems``."""
     with as_file(source) as path:
         file = _open(path, options, earlier, whole=True)
-        cells = _gather(file, _maybe_plain(file.layout, options, earlier) if file.layout else [])
+        plain = _maybe_plain(file.layout, options, earlier) if file.layout else []
+        cells = gather(file.blocks, plain)
     options = options.after(earlier, cells.columns[1:])
     cells, skipped = tidy(cells, file.layout, options, at_end=True)
     return _type(without_blank_columns(cells, file.layout), skipped, file, options, earlier)
@@ -123,26 +124,6 @@ def _maybe_plain(layout: Layout, options: ReadOptions, earlier: Reading | None) 
     parts = (part for name in named for part in (name, *name.split(",")))
     as_text = {find_column(part, layout.looks) for part in parts}
     return [name for name, look in layout.looks.items() if look == NUMBER and name not in as_text]
-
-
-def _gather(file: _File, plain: list[str]) -> pl.DataFrame:
-    """Join the blocks. Plain numbers are converted as they come, which saves time and memory."""
-    floats: set[str] = set()
-    blocks: list[pl.DataFrame] = []
-    has_converted_too_much = False
-    for cells in file.blocks(floats):
-        parsed = (numbers.parse_plain(cells[name]) for name in plain)
-        converted = [values for values in parsed if values is not None]
-        has_converted_too_much |= bool(blocks) and len(converted) < len(plain)
-        plain = [values.name for values in converted]
-        floats.clear()
-        floats.update(values.name for values in converted if values.dtype == pl.Float64)
-        if not has_converted_too_much:
-            blocks.append(cells.with_columns(converted))
-    if has_converted_too_much:
-        blocks.clear()
-        return _gather(file, plain)
-    return pl.concat(blocks, how="vertical_relaxed")
 
 
 def _with_end_marked(blocks: Iterator[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, bool]]:

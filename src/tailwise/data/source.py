@@ -21,10 +21,10 @@ from tailwise.errors import DataError
 Source = str | os.PathLike[str]
 
 FIRST_BLOCK_BYTES = 2**21
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 _ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
 # What the standard library raises on a damaged, encrypted or unknown archive.
-ARCHIVE_ERRORS = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 
 
 @contextmanager
@@ -83,8 +83,8 @@ class TextBlocks:
                 # A last "\r" may be half of a line end.
                 end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
                 if end and len(block) >= size:
-                    yield self._as_utf8(b"".join([rest, memoryview(block)[:end]]))
-                    size, rest = BLOCK_BYTES, block[end:]
+                    size, block, rest = BLOCK_BYTES, rest + memoryview(block)[:end], block[end:]
+                    yield self._as_utf8(block)
                 else:
                     rest += block
                 limits.require_within(

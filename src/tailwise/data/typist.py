@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
 import polars as pl
@@ -47,11 +48,16 @@ class Typist:
             self.dialect.format == "workbook",
             self.earlier,
         )
-        for name, column in self.columns.items():
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            jobs = [
+                pool.submit(self._convert, c, codes.get(n, [])) for n, c in self.columns.items()
+            ]
+        for name, job in zip(list(self.columns), jobs, strict=True):
             try:
-                self.columns[name] = self._convert(column, codes.get(name, []))
+                self.columns[name] = job.result()
             except DataError as problem:
                 self.problems.append(str(problem))
+        self.notes.sort()
         return pl.DataFrame(list(self.columns.values()))
 
     def _earlier_type(self, name: str) -> ColumnType:
@@ -128,6 +134,8 @@ class Typist:
         )
 
     def _dates(self, text: pl.Series) -> pl.Series:
+        if (values := dates.parse_iso(text)) is not None:
+            return values
         order = self._date_order(text)
         self.types[text.name] = ColumnType("date", order if order in ORDERS else None)
         return dates.parse(text, order)
