@@ -154,6 +154,16 @@ def test_an_argument_of_a_loss_reaches_that_loss_and_no_other(tmp_path):
     assert errors[weighted + "1"] != pytest.approx(errors[weighted + "0"], rel=1e-3)
 
 
+@pytest.mark.usefixtures("no_files")
+def test_false_leaves_a_setting_at_its_default(tmp_path):
+    plan = write_plan(tmp_path, "[grid]\nmodel = ['constant']\nexposure_col = [false, 'area']")
+    table = experiment(plan, n_jobs=1).table
+    assert table.select("trial", "exposure_col").rows() == [
+        ("exposure_col=area", "area"),
+        ("exposure_col=false", None),
+    ]
+
+
 def test_targets_are_ranked_apart_hidden_from_each_other_and_shown_as_text(tmp_path):
     noise = np.random.default_rng(1).lognormal(size=300)
     name = "=" + HOSTILE

@@ -47,6 +47,7 @@ HUBER = '[settings]\nmodel = "mlp"\nloss = "huber"\n'
         (HUBER + "[search]\ndelta = { min = 2, max = 1 }", "min must be below max"),
         (HUBER + "[search]\ndelta = { min = 0, max = 1, log = true }", "min must be above 0"),
         (HUBER + "[search]\ndelta = { low = 1, high = 2 }", "like { min = 0.1, max = 10"),
+        ("[search]\nsplit_col = ['rooms', 'district']", "cannot be searched"),
         ("[search]\nhorizon = [1, 2]", "cannot be searched"),
         (f"[grid]\nrandom_state = {[*range(999)]}\nn_jobs = {[*range(99)]}", "Too many trials"),
         ("weight = 'district'\n" + GRID, "row 2"),

@@ -29,8 +29,10 @@ OF_A_PANEL = (
     | {"horizon", "id_col", "freq", "season", "windows", "known_cols", "per_col", "duplicates"}
     | {"pretrained"}
 )
-# Trials that differ in one of these predict different values, so their scores have no one scale.
-OF_THE_TASK = {"target", "horizon", "freq", "per_col", "duplicates"}
+# Trials that differ in one of these may be scored on different values, and so on different scales.
+OF_THE_TASK = {"target", "weight_col", "per_col", "duplicates"}
+# These decide which rows are held out.
+OF_THE_SPLIT = {"horizon", "freq", "id_col", "time_col", "split_col"}
 
 TABLE_MODELS = ("mlp", "xgboost", "hybrid", "regimes")
 PANEL_MODELS = ("lstm", "transformer", "xgboost", "hybrid", "regimes")
@@ -66,7 +68,7 @@ def applicable(settings: Settings) -> Settings:
     >>> applicable({"model": "mlp", "loss": "mse", "delta": 2})
     {'model': 'mlp', 'loss': 'mse'}
     """
-    model = settings.get("model", "default")
+    model = settings.get("model") or "default"
     loss = None if model in _WITHOUT_A_LOSS else str(settings.get("loss"))
     unused = OF_A_LOSS - set(LOSS_ARGUMENTS.get(loss or "", ()))
     if loss is None:

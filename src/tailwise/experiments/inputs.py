@@ -28,8 +28,11 @@ class Inputs:
     notes: Sequence[str] = ()
 
     def settle(self, choice: Settings) -> Settings:
-        """Return a trial's whole settings, from those that it has of its own."""
-        settings = self.fixed | choice
+        """Return a trial's whole settings, from its own. ``False`` leaves one at its default."""
+        # TOML has no null, and no setting is a boolean.
+        settings = {
+            name: value for name, value in (self.fixed | choice).items() if value is not False
+        }
         return settings | {"target": match_column(settings["target"], self.frame.columns)}
 
 

@@ -122,7 +122,7 @@ class Plan(BaseModel):
         arguments.require_settings([*fixed, *varied])
         if twice := sorted((set(fixed) & set(varied)) - {"target"}):
             raise DataError(f"{twice[0]!r} is both fixed and varied. Keep one of the two.")
-        if moving := sorted({"horizon", "freq"} & set(self.search)):
+        if moving := sorted(arguments.OF_THE_SPLIT & set(self.search)):
             raise DataError(
                 f"{moving[0]!r} decides which rows are kept back to test a search's winner, so it "
                 "cannot be searched. Vary it in a [grid]."

@@ -81,9 +81,11 @@ def _beside(plan: Path, path: str) -> Path:
 
 def _trial(plan: Plan, inputs: Inputs, choice: Settings, *, tuning: bool = False) -> Trial:
     settings = applicable(inputs.settle(choice))
-    differ = [name for name, values in plan.varied().items() if values != [settings.get(name)]]
-    shown = [name for name in differ if name in settings] or [n for n in choice if n in settings]
-    name = ", ".join(f"{name}={as_text(settings[name])}" for name in shown)
+    used = {
+        key: settings.get(key, False) for key in choice if key in applicable(inputs.fixed | choice)
+    }
+    shown = [key for key in used if plan.varied()[key] != [choice[key]]] or used
+    name = ", ".join(f"{key}={as_text(used[key])}" for key in shown)
     return Trial(name, settings, tuning)
 
 
@@ -103,7 +105,7 @@ def _test_the_winner(
 ) -> Leaderboard:
     """Fit the winner on all the training rows, and beside it the same task without tuning."""
     chosen = board.best.result.settings
-    task = {name: chosen[name] for name in OF_THE_TASK if name in plan.search}
+    task = {name: chosen.get(name, False) for name in OF_THE_TASK if name in plan.search}
     trials = [Trial(board.best.name, chosen), Trial(_UNTUNED, applicable(inputs.settle(task)))]
     results = session.run(trials)
     if results[0].error:
