@@ -76,6 +76,10 @@ def test_the_way_of_saving_changes_nothing(saved, form):
 CLUTTER = {
     "padded title": ("Sales, 2024,,\n,,\n" + PLAIN.replace("\n", ",\n"), {1: "title"}),
     "details above": ("Report:,Sales\nYear,2024\n\n" + PLAIN, {1: "title", 2: "title"}),
+    "comments": ("# Sales\n# By town, day, price\n" + PLAIN, {1: "title", 2: "title"}),
+    "rule": (HEADER + "----,----,-----\n" + BODY, {2: "second header"}),
+    "joined files": (PLAIN.replace("Chur", f"\ufeff{HEADER}Chur"), {4: "repeated header"}),
+    "total called all": (PLAIN + "All towns,,105.5\n", {6: "total"}),
     "units": (HEADER + ",day,CHF\n" + BODY, {2: "second header"}),
     "one unit": (HEADER + ",-,CHF\n" + BODY, {2: "second header"}),
     "empty rows": (PLAIN.replace("Chur", "\n,,\nChur"), {4: "empty", 5: "empty"}),

@@ -91,11 +91,18 @@ DAYS = [(HOURS[start].date(), range(start, start + 24)) for start in (0, 24, 48)
     "text",
     [
         lines(["date", "clock", "y"], *((t.date(), t.time(), i) for i, t in enumerate(HOURS))),
+        lines(
+            ["date", "ends", "y"],
+            *(
+                ((t - timedelta(hours=1)).date(), f"{t.hour or 24}:00", i)
+                for i, t in enumerate(HOURS)
+            ),
+        ),
         lines(["date", "hour", "y"], *((t.date(), t.hour, i) for i, t in enumerate(HOURS))),
         lines(["date", *(f"{hour}:00" for hour in range(24))], *((d, *ys) for d, ys in DAYS)),
         lines(["date", *(f"H{hour}" for hour in range(24))], *((d, *ys) for d, ys in DAYS)),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_date_and_an_hour_make_one_time(saved, text):
     panel = read_panel(saved(text))
@@ -112,6 +119,11 @@ def test_numbered_periods_are_steps(saved, header, times):
     assert panel.frame.filter(item="a").select("time", "value").rows() == list(
         zip(times, [15, 6, 7], strict=True)
     )
+
+
+def test_flags_name_the_time_and_target_of_a_wide_file(saved):
+    panel = read_panel(saved(SHAPES["periods"]), id="site", time="month", target="usage")
+    assert sorted(panel.frame.select("site", "month", "usage").rows()) == TRUTH
 
 
 def test_numbered_columns_beside_a_time_are_series(saved):

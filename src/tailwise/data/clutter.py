@@ -19,6 +19,7 @@ _TOTAL_STEMS = ["tota", "sum", "gesamt"]
 TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt|total g[eé]n[eé]ral)\W*$"
 MENTIONS_TOTAL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt)\b|\b{_TOTAL}\W*$"
 SUMMARY_LABEL = rf"{TOTAL_LABEL}|^\W*(?:average|avg|mean|median|count)\W*$"
+_ALL = r"(?i)\W*(?:all|overall|combined)\b"
 # A total is the sum of figures that were then rounded.
 _ROUNDING = 1e-3
 # Small counts add up by chance.
@@ -61,9 +62,10 @@ def _filler(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     header = zip(layout.names, layout.cells, strict=True)
     is_header = pl.all_horizontal(pl.col(name).eq_missing(cell or None) for name, cell in header)
     n_filled = pl.sum_horizontal(columns.is_not_null())
-    rows = rows.filter((n_filled <= 1) | is_header)
+    is_rule = pl.all_horizontal(columns.str.contains("^[-=:+]{2,}$").fill_null(True))
+    rows = rows.filter((n_filled <= 1) | is_header | is_rule)
     first = rows[layout.names[0]]
-    is_text = first.str.contains(r"^(?:# |[-=_*]{3,}$)")
+    is_text = first.str.contains(r"^(?:# |[_*]{3,}$)")
     is_text |= first.is_in([text for _, _, text in layout.skipped])
     if layout.looks[first.name] != TEXT and layout.n_columns > 1:
         is_text |= pl.Series(classify(first) == TEXT)
@@ -72,7 +74,7 @@ def _filler(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         .then(pl.lit("empty"))
         .when(is_header)
         .then(pl.lit("repeated header"))
-        .when(is_text)
+        .when(is_rule | is_text)
         .then(pl.lit("line of text"))
     )
     return rows.with_columns(reason.alias(_REASON)).drop_nulls(_REASON)
@@ -193,12 +195,14 @@ def _add_up(cells: pl.DataFrame, layout: Layout, marked: Bools) -> tuple[Bools, 
 
 
 def _ends_in_bare_total(cells: pl.DataFrame, layout: Layout, is_total: Bools) -> bool:
-    """Say whether the last row has gaps, no label, and only its columns' sums."""
+    """Say whether the last row has gaps or a label such as "All", and only its columns' sums."""
     last = dict(zip(cells.columns, cells.row(-1), strict=True))
-    filled = [name for name in layout.names if last[name] is not None]
-    if cells.height < 4 or any(layout.looks[name] != NUMBER for name in filled):
+    labels = [name for name in layout.names if re.match(_ALL, str(last[name]))]
+    filled = [name for name in layout.names if last[name] is not None and name not in labels]
+    if cells.height < 4 or not filled or any(layout.looks[name] != NUMBER for name in filled):
         return False
-    if not any(last[name] is None and cells[name].null_count() == 1 for name in layout.names):
+    gaps = (last[name] is None and cells[name].null_count() == 1 for name in layout.names)
+    if not labels and not any(gaps):
         return False
     columns = (_values(cells[name]) for name in filled)
     return all(

@@ -107,7 +107,7 @@ class _Top:
         """Return the header's row number, or 0 if the first full row is data."""
         names = np.flatnonzero(self.wide & (self.n_fitting == 0) & (self.n_misfits > 0))
         if len(above := names[names < self._data_start()]):
-            best = max(above, key=lambda row: (self.n_filled[row], self._stands_apart(row)))
+            best = max(above, key=self._likeness)
             return self.rows.index(self.rows[best]) + 1
         first = int(self.wide.argmax())
         is_data = self.n_fitting[first] > 0 and self.n_misfits[first] == 0
@@ -133,8 +133,12 @@ class _Top:
                 return row
         return len(self.rows)
 
-    def _stands_apart(self, row: int) -> bool:
-        return row > 0 and not self.n_filled[row - 1] and self.n_filled[row + 1 : row + 2].any()
+    def _likeness(self, row: int) -> tuple[int, bool, bool]:
+        """Rank a row as the header: it is full, follows an empty row, and is no sentence."""
+        first, *rest = self.rows[row]
+        apart = row > 0 and not self.n_filled[row - 1] and self.n_filled[row + 1 : row + 2].any()
+        is_prose = first.startswith("# ") or any(cell.startswith(" ") for cell in rest)
+        return self.n_filled[row], apart, not is_prose
 
     def _names_periods(self, row: int) -> bool:
         """Say whether a row's numbers are years or 1, 2, 3..., and the next row's are not."""

@@ -1,7 +1,7 @@
 """Which columns of a table are a panel's id, time and target, and unpivoting the wide shapes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -55,17 +55,23 @@ def as_long(table: Table, roles: Roles, before: PanelShape | None) -> Long:
     frame = table.frame
     if before:
         roles = _after(roles, before, frame.columns)
-    choices = [tuple(match_columns(roles.time, frame.columns))] if roles.time else []
-    choices = choices or time_choices(frame.drop(_given_ids(roles, frame) or ()))
+    # Where periods are columns, --time and --target give names to what has none.
+    names_a_column = any(
+        find_column(part, frame.columns) for t in roles.time for part in t.split(",")
+    )
+    choices = [tuple(match_columns(roles.time, frame.columns))] if names_a_column else []
+    given = _given_ids(roles, frame) or ()
+    choices = choices or time_choices(frame.select(c for c in frame if c.name not in given))
     if not (roles.target and find_column(roles.target, frame.columns)):
-        order = table.reading.options.date_order
         row_time = choices[0] if choices else ()
-        if periods := find_periods(frame, row_time, order):
+        if periods := find_periods(frame, row_time, table.reading.options.date_order):
             return _from_periods(table, roles, periods, row_time if periods.part else ())
+    if roles.time:
+        choices = [tuple(match_columns(roles.time, frame.columns))]
     time_cols, times, ids = _choose_keys(table, roles, choices)
-    time = time_cols[0] if len(time_cols) == 1 else _unused("time", frame.drop(time_cols))
+    time = time_cols[0] if len(time_cols) == 1 else _unused("time", {*frame.columns} - {*time_cols})
     # A second date or a clock would only repeat the time.
-    spare = {*time_cols, *(c.name for c in frame if c.dtype == pl.Time)} - {*ids}
+    spare = {*time_cols, *(c.name for c in frame if part_of(c) == "clock")} - {*ids}
     target = roles.target and match_column(roles.target, frame.columns)
     if len(named := [*time_cols, *ids, target]) > len(set(named)):
         raise DataError("--id, --time and --target must name different columns.")
@@ -110,7 +116,8 @@ def _choose_keys(
     if not choices:
         raise NoTimeError(
             f"None of the columns {listed(frame.columns)} looks like a time, and their names are "
-            "not periods. Name the column of dates or step numbers with --time."
+            "not periods (a month needs its year). "
+            "Name the column of dates or step numbers with --time."
         )
     if len(choices) > 1:
         choices = [c for c in choices if not any(frame[n].has_nulls() for n in c)] or choices[:1]
@@ -119,7 +126,7 @@ def _choose_keys(
     for names in choices:
         times = join_time(frame, names, table.lines)
         if given is not None:
-            keys = frame.select(*given, times.alias(_unused("time", frame)))
+            keys = frame.select(*given, times.alias(_unused("time", frame.columns)))
             fits += [(names, times, given)] * (len(choices) == 1 or 2 * keys.n_unique() > len(keys))
             continue
         labels = (c for c in frame if c.name not in (*names, target))
@@ -174,7 +181,7 @@ def _from_series(
 ) -> Long:
     rows = np.tile(np.arange(len(times)), len(names))
     keys = times.alias(time).gather(rows).to_frame()
-    id, target = _unused("id", keys), _unused("value", keys)
+    id, target = _unused("id", [time]), _unused("value", [time])
     frame = keys.with_columns(
         pl.Series(id, names).gather(np.repeat(np.arange(len(names)), len(times))),
         pl.concat(table.numbers(name) for name in names).alias(target),
@@ -192,7 +199,7 @@ def _from_periods(table: Table, roles: Roles, periods: Periods, row_time: tuple[
         labels, ids = _name_rows(labels, row_time, row_times, notes)
     id_cols = ids
     if not ids and not row_time and n_rows > 1:
-        ids = (_unused("row", labels),)
+        ids = (_unused("row", labels.columns),)
         labels = labels.with_columns(table.lines.alias(ids[0]))
     rows, places = np.divmod(np.arange(n_rows * n_periods), n_periods)
     lines, times = table.lines.gather(rows), periods.values.gather(places)
@@ -203,7 +210,8 @@ def _from_periods(table: Table, roles: Roles, periods: Periods, row_time: tuple[
         parts = labels.select(*row_time, times.alias(periods.part))
         times = join_time(parts, parts.columns, lines)
     labels = labels.drop(row_time)
-    time, target = _unused("time", labels), roles.target or _unused("value", labels)
+    time = _unused(roles.time[0] if roles.time and not row_time else "time", labels.columns)
+    target = _unused(roles.target or "value", [*labels.columns, time])
     values = pl.concat(map(table.numbers, periods.names)).gather(places * n_rows + rows)
     frame = pl.DataFrame([*labels, times.alias(time), values.alias(target)])
     return Long("period", frame, lines, ids, time, target, id_cols, row_time, notes)
@@ -248,7 +256,7 @@ def _name_rows(
     return labels, ids
 
 
-def _unused(name: str, frame: pl.DataFrame) -> str:
-    while name in frame.columns:
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
         name += "_"
     return name

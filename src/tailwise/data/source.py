@@ -101,7 +101,7 @@ class TextBlocks:
             return block
         decoded = UnicodeDammit(block, user_encodings=["utf-8", self.otherwise, "latin-1"])
         if decoded.original_encoding == "utf-8":
-            return block.removeprefix(codecs.BOM_UTF8)
+            return block.replace(codecs.BOM_UTF8, b"")  # Joined files have one each.
         self.encoding = str(decoded.original_encoding)
         return str(decoded.unicode_markup).encode()
 

@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from tailwise.data.columns import category_key, listed, name_key, quoted
+from tailwise.data.dates import parse_clock
 from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS, SERIAL_DAYS
 from tailwise.errors import DataError
 
@@ -52,7 +53,8 @@ def part_of(column: pl.Series) -> str | None:
     """Return "date", "clock", or the part of the calendar that a column's name says it holds."""
     if column.dtype in (pl.Date, pl.Datetime):
         return "date"
-    if column.dtype == pl.Time:
+    # Times of day stay text where a day ends at 24:00.
+    if column.dtype == pl.Time or (column.dtype == pl.String and _ends_days(column)):
         return "clock"
     name = re.sub(r"[\W_]|(?<=.)[ _](?:no|num|number|name)$", "", name_key(column.name))
     return _PARTS.get(name)
@@ -107,6 +109,15 @@ def from_numbers(column: pl.Series) -> pl.Series:
     return column
 
 
+def _ends_days(text: pl.Series) -> bool:
+    first = text.head(100)
+    return first.str.contains("^[0-9]{1,2}:[0-9]{2}(?::00)?$").all() and bool(first.count())
+
+
+def _since_midnight(clock: pl.Series) -> pl.Series:
+    return parse_clock(clock) if clock.dtype == pl.String else clock.cast(pl.Duration("us"))
+
+
 def _filled_part(column: pl.Series) -> str | None:
     """Return a column's part, if most of its cells fit the name: "day" may hold "Monday"."""
     part = part_of(column)
@@ -155,7 +166,7 @@ def _from_parts(columns: Sequence[pl.Series] | pl.DataFrame) -> pl.Series:
     )
     time = _day(calendar)
     if "clock" in parts:
-        time = time.dt.combine(pl.col("clock"))
+        time = time.cast(pl.Datetime("us")) + _since_midnight(values["clock"])
     elif "hour" in parts:
         minutes = pl.col("minute") if "minute" in parts else 0
         time = time.cast(pl.Datetime("us")) + pl.duration(hours="hour", minutes=minutes)
