@@ -72,7 +72,7 @@ def forecast(
     out
         The folder for forecast.csv, summary.csv, groups.csv, the model, metrics and report.
     id
-        The columns that name a series, or "none". Like time and target, it is inferred if it can be.
+        The columns that name a series, or "none". Inferred where it can be, like time and target.
     time
         The columns that hold the time.
     target

@@ -48,6 +48,7 @@ class Backtest:
     baselines: dict[str, Distribution]
     clusters: Ints
     origins: Ints
+    n_origins: int
     curves: list[TrainingCurve]
     notes: list[str]
 
@@ -149,7 +150,7 @@ def run_backtest(
         : len(scored) < len(panel)
     ]
     fitted = fit(panel.take(is_trained))
-    return _scored(panel, fitted, origins[usable], numbers[usable], is_trained, notes)
+    return _scored(panel, fitted, origins[usable], numbers[usable], n_origins, is_trained, notes)
 
 
 def _scored(
@@ -157,6 +158,7 @@ def _scored(
     fitted: PanelModel,
     origins: Ints,
     numbers: Ints,
+    n_origins: int,
     is_trained: np.ndarray,
     notes: list[str],
 ) -> Backtest:
@@ -184,7 +186,16 @@ def _scored(
         "scale": _scales(panel, is_trained)[series],
     }
     point = distribution.mean() if point is None else point[kept] * per
-    parts = distribution, point, baselines, series, numbers[windows], fitted.model.curves, notes
+    parts = (
+        distribution,
+        point,
+        baselines,
+        series,
+        numbers[windows],
+        n_origins,
+        fitted.model.curves,
+        notes,
+    )
     return Backtest(pl.DataFrame(rows), *parts)
 
 
@@ -195,9 +206,12 @@ def _ends(panel: Panel) -> Ints:
     trains the forecast of another. Series that cover different periods count from their own ends.
     """
     ticks, counts = np.unique(panel.last_ticks, return_counts=True)
-    if 2 * counts.max() <= len(panel):
-        return panel.last_cells
-    return panel.last_cells + (ticks[counts.argmax()] - panel.last_ticks) // panel.frequency.size
+    ends = panel.last_cells
+    if 2 * counts.max() > len(panel):
+        ends = ends + (ticks[counts.argmax()] - panel.last_ticks) // panel.frequency.size
+    # Last periods that are empty for every series have nothing to score.
+    seen = panel.last_seen[panel.last_cells]
+    return ends - max((ends - seen)[seen >= panel.bounds[:-1]].min(initial=ends.max()), 0)
 
 
 def _default_origins(lengths: Ints, horizon: int) -> int:

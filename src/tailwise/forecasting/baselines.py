@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailwise.arrays import Floats, Floats32
+from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.quantiles import LEVELS, MEDIAN, PRIOR, as_distribution
+from tailwise.forecasting.support import Support
 from tailwise.forecasting.windows import BASELINES, Windows
 from tailwise.models.base import TrainingCurve
 from tailwise.storage import stored
 
 # The prior counts as this many errors beyond each level.
 _PRIOR_ERRORS = 1.0
+_TRUST_SHARPNESS = 6
 
 
 @stored
@@ -22,44 +24,49 @@ class Baseline:
     """A simple forecast, with the spread of its past errors in units of the window's own."""
 
     name: str
-    shape: Floats32  # At LEVELS.
-    lower: float
+    shape: Floats  # At LEVELS.
+    support: Support
 
     @classmethod
-    def fit(cls, name: str, examples: Examples | None, lower: float) -> "Baseline":
+    def fit(cls, name: str, examples: Examples | None, support: Support) -> "Baseline":
         if examples is None:
-            return cls(name, PRIOR, lower)
-        point, width = _parts(examples.windows, name)
-        errors = (examples.windows.standardised(examples.y) - point) / width
-        errors = errors[np.isfinite(errors)]
+            return cls(name, PRIOR, support)
+        point, width = _forecast(examples.windows, name)
+        seen = np.isfinite(examples.y)
+        errors = ((examples.y - point) / width)[seen]
+        # Weighted so, each quantile is the one with the least pinball loss.
+        weights = (examples.relevance * width / examples.sizes)[seen]
+        found = np.quantile(errors, LEVELS, weights=weights, method="inverted_cdf")
         n_beyond = len(errors) * np.minimum(LEVELS, 1 - LEVELS)
-        trust = n_beyond / (n_beyond + _PRIOR_ERRORS)
-        shape = trust * np.quantile(errors, LEVELS) + (1 - trust) * PRIOR
+        shape = PRIOR + (found - PRIOR) * n_beyond / (n_beyond + _PRIOR_ERRORS)
         # The median stays the simple forecast itself.
         shape = np.where(LEVELS < 0.5, np.minimum(shape, 0), np.maximum(shape, 0))
         shape[MEDIAN] = 0
-        return cls(name, np.sort(shape).astype(np.float32), lower)
+        return cls(name, np.sort(shape), support)
 
     @property
     def curves(self) -> list[TrainingCurve]:
         return []
 
-    def quantiles(self, windows: Windows) -> Floats32:
-        """Return standard quantiles, (n, S, levels)."""
-        point, width = _parts(windows, self.name)
+    def quantiles(self, windows: Windows) -> Floats:
+        """Return quantiles, (n, S, levels)."""
+        point, width = _forecast(windows, self.name)
         return point[..., None] + width[..., None] * self.shape
 
-    def trust(self, windows: Windows) -> Floats32:
+    def trust(self, windows: Windows) -> Floats:
         """Return 1 where it did as well as any simple forecast in the window, and less if not."""
-        return np.maximum(_parts(windows, self.name)[1], 1) ** -2
+        error = windows.baselines[:, :, BASELINES.index(self.name), 1]
+        return np.maximum(error, 1, dtype=float) ** -_TRUST_SHARPNESS
 
     def predict(self, windows: Windows) -> Distribution:
-        return as_distribution(windows, self.quantiles(windows), self.lower)
+        return as_distribution(windows, self.quantiles(windows), self.support)
 
     def point(self, windows: Windows) -> Floats:
-        return windows.restored(_parts(windows, self.name)[0][..., None])[..., 0]
+        return _forecast(windows, self.name)[0]
 
 
-def _parts(windows: Windows, name: str) -> tuple[Floats32, Floats32]:
-    own = windows.baselines[:, :, BASELINES.index(name)]
-    return own[..., 0], own[..., 1]
+def _forecast(windows: Windows, name: str) -> tuple[Floats, Floats]:
+    """Return a baseline's forecast and its usual error, (n, S), in the target's units."""
+    point, error = np.moveaxis(windows.baselines[:, :, BASELINES.index(name)], -1, 0)
+    at = windows.anchor + windows.spread * point
+    return windows.unit * np.sinh(at), windows.unit * np.cosh(at) * windows.spread * error

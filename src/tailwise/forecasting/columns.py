@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from tailwise.data import dates, numbers
 from tailwise.data.columns import find_column, match_column
+from tailwise.data.frames import to_polars
 from tailwise.errors import DataError
 from tailwise.storage import stored
 
@@ -34,16 +38,16 @@ class Columns:
         """Return the names as ``frame`` spells them. Only the default id may be absent."""
         names = frame.columns
 
-        def match(name: str | None) -> str | None:
-            return None if name is None else match_column(str(name), names)
+        def match(name: str | None, argument: str) -> str | None:
+            return None if name is None else _match(name, names, argument)
 
         found = Columns(
-            find_column(DEFAULT_ID, names) if self.id == DEFAULT_ID else match(self.id),
-            match_column(str(self.time), names),
-            match_column(str(self.target), names),
-            match(self.per),
-            match(self.weight),
-            tuple(dict.fromkeys(match_column(name, names) for name in self.known)),
+            find_column(DEFAULT_ID, names) if self.id == DEFAULT_ID else match(self.id, "id_col"),
+            _match(self.time, names, "time_col"),
+            _match(self.target, names, "target_col"),
+            match(self.per, "per_col"),
+            match(self.weight, "weight_col"),
+            tuple(dict.fromkeys(_match(name, names, "known_cols") for name in self.known)),
         )
         roles = [*found.keys, found.target]
         for name in (*roles, found.per, *found.known):
@@ -73,6 +77,31 @@ class Columns:
         if self.id is None or self.id not in frame.schema:
             return f"at {when}"
         return f"in {frame[self.id][int(row)]!r} at {when}"
+
+
+def as_frame(history: Any) -> pl.DataFrame:
+    """Return a history as polars. A pandas index that is named, or holds times, is a column."""
+    if is_pandas_series(history):
+        history = history.to_frame("y" if history.name is None else history.name)
+    if is_pandas_dataframe(history):
+        index = history.index
+        if index.names == [None] and index.inferred_type in ("datetime64", "date", "period"):
+            history = history.rename_axis("ds")
+        if names := [n for n in history.index.names if n is not None and n not in history.columns]:
+            history = history.reset_index(names)
+    elif isinstance(history, np.ndarray | pl.Series):
+        raise DataError(
+            "A history must be a data frame with a time column and a target column, such as "
+            "pl.DataFrame({'ds': range(len(values)), 'y': values})."
+        )
+    return to_polars(history)
+
+
+def _match(name: str, names: Sequence[str], argument: str) -> str:
+    try:
+        return match_column(str(name), names)
+    except DataError as error:
+        raise DataError(f"{error} Name the right one with {argument}=.") from None
 
 
 def adopt_names(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -8,7 +8,8 @@ import polars as pl
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.forecasting.encoder import Encoder
 from tailwise.forecasting.panel import Panel
-from tailwise.forecasting.signals import Past, Signals, recent_means
+from tailwise.forecasting.past import Past, recent_means
+from tailwise.forecasting.signals import Signals
 from tailwise.storage import stored
 
 _MAX_STATIC, _MAX_PAST, _MAX_KNOWN = 24, 6, 24
@@ -107,7 +108,7 @@ class CovariateGrid:
         behind = np.arange(1 - len(past.z), 1)[:, None]
         learned = zip(self.past.T, self.covariates.leads, self.covariates.past_slopes, strict=True)
         for column, lead, slope in learned:
-            x = column[np.maximum(origins + behind, 0)]
+            x = column[np.maximum(origins + behind, 0)] * past.seen
             last, recent, usual = recent_means(x, past.seen, [0.1, max(lead, 3), 10 * len(x)])
             leading = column[np.maximum(origins + np.minimum(ahead - lead, 0), 0)] - usual
             is_known = (ahead <= lead) & (origins + ahead - lead >= self.panel.starts_of(origins))

@@ -16,9 +16,12 @@ from tailwise.storage import stored
 
 N_FOLDS = 3
 _BLOCK_HORIZONS = 8
-_WEIGHT_POWER = 1.0
+_MIN_ROUNDS = 2
+# Short windows still count a little, since new series will be forecast from such.
+_RELEVANCE_POWER, _LEAST_RELEVANCE = 3, 0.04
 _MAX_WEIGHT = 10
 _MIN_FOLD_ROWS = 4
+_MAX_CANDIDATES = 500_000
 
 
 class TooShortError(DataError):
@@ -40,16 +43,15 @@ class WindowModel(Protocol):
 
 @dataclass(frozen=True)
 class Examples:
-    """n windows with what followed them. All but ``windows`` and ``folds`` are (n, S)."""
+    """n windows with what followed them. Arrays are (n, S), unless marked."""
 
     windows: Windows
     y: Floats  # NaN where there is nothing to learn
     weights: Floats  # For an error in units of ``windows.scale``.
     temporal: Floats  # From 0 to 1: how recent the step is, or the user's own weight
-    folds: Ints
-    ahead: Ints
-    origins: Ints  # (n,): the panel's cells
+    folds: Ints  # (n,)
     sizes: Floats  # (n, 1): the series' mean absolute value, in which errors are scored
+    relevance: Floats  # (n, 1): up to 1, for a window as full as the real origin's
 
     def __len__(self) -> int:
         return len(self.y)
@@ -72,28 +74,50 @@ class Examples:
         return whole[np.flatnonzero(np.isfinite(whole.y))]
 
 
+@dataclass(frozen=True)
+class Amount:
+    """How much history there is: in horizons over all series, and in cycles of a long series."""
+
+    n_horizons: float
+    n_cycles: float
+
+    @classmethod
+    def of(cls, panel: Panel, reader: Reader) -> "Amount":
+        season, length = reader.seasons[0], np.quantile(panel.lengths, 0.75)
+        distinct = 1 - _shared_share(panel) * (1 - 1 / len(panel))
+        n_cycles = length / season if length >= season > 1 else np.inf
+        return cls(distinct * panel.n_seen.sum() / reader.horizon, n_cycles)
+
+
+def _shared_share(panel: Panel) -> float:
+    """Return how much of their changes series share. Copies of one series teach no more than it."""
+    cells = np.flatnonzero(np.isfinite(panel.changes[:_MAX_CANDIDATES]))
+    changes, times = panel.changes[cells], np.unique(panel.ticks_of(cells), return_inverse=True)[1]
+    sums, squares = np.bincount(times, changes), np.bincount(times, changes**2)
+    most = (np.bincount(times) - 1) @ squares
+    return float(np.clip((sums @ sums - squares.sum()) / most, 0, 1)) if most else 0.0
+
+
 @stored
 @dataclass(frozen=True)
 class Folds:
-    """Blocks of ``length`` steps in each series. A window's targets stay in its origin's block.
+    """Blocks of ``length`` steps that all series share, dealt to the folds in turn.
 
-    So no value is a target both in a fold and outside it.
+    Series move together, so a fold that held out series alone would already know each period.
     """
 
     length: int
+    end: int  # The latest tick.
 
     @classmethod
     def fit(cls, panel: Panel, horizon: int) -> "Folds":
-        enough_blocks = int(panel.n_seen.sum()) // (4 * N_FOLDS)
-        return cls(max(min(_BLOCK_HORIZONS * horizon, enough_blocks), min(horizon, 3)))
-
-    def blocks(self, panel: Panel, series: Ints, cells: Ints) -> Ints:
-        """Number the blocks from each series' end, so that the latest are whole."""
-        return (panel.bounds[series + 1] - 1 - cells) // self.length
+        enough_blocks = int(np.median(panel.lengths)) // (_MIN_ROUNDS * N_FOLDS)
+        length = max(min(_BLOCK_HORIZONS * horizon, enough_blocks), 1)
+        return cls(length, int(panel.last_ticks.max()))
 
     def of(self, panel: Panel, origins: Ints) -> Ints:
-        series = panel.series_of(origins)
-        return (series + self.blocks(panel, series, origins + 1)) % N_FOLDS
+        back = (self.end - panel.ticks_of(origins)) // panel.frequency.size
+        return (back - 1) // self.length % N_FOLDS
 
 
 def draw_examples(
@@ -115,12 +139,7 @@ def draw_examples(
     start = rng.random((len(origins), 1))
     ahead = 1 + ((np.arange(n_steps) + start) * horizon / n_steps).astype(np.int64)
     series, targets = panel.series_of(origins)[:, None], origins[:, None] + ahead
-    block = folds.blocks(panel, series, origins[:, None] + 1)
-    y = np.where(
-        folds.blocks(panel, series, targets) == block,
-        panel.values.take(targets, mode="clip"),
-        np.nan,
-    )
+    y = panel.outcomes(origins, ahead)
     if panel.columns.weight is None:
         temporal = (targets - panel.bounds[series]) / panel.lengths[series]
     else:
@@ -128,32 +147,44 @@ def draw_examples(
         temporal = given.take(targets, mode="clip") / (given.max() or 1)
     sizes = np.where(panel.sizes > 0, panel.sizes, reader.usual_size)[series]
     windows = reader.read(grid, origins, ahead)
-    weights = score_weights(windows.scale / sizes)
+    relevance = np.maximum(
+        _fullness(panel, reader, origins)[:, None] ** _RELEVANCE_POWER, _LEAST_RELEVANCE
+    )
+    weights = score_weights(relevance * windows.scale / sizes)
     if np.isnan(y).all():
         return None
-    parts = y, weights, np.minimum(temporal, 1), folds.of(panel, origins), ahead, origins, sizes
-    return Examples(windows, *parts)
+    parts = y, weights, np.minimum(temporal, 1), folds.of(panel, origins), sizes
+    return Examples(windows, *parts, relevance)
 
 
 def score_weights(shares: Floats) -> Floats:
     """Weigh errors as the scores do, by their share of the series' size, but none too much."""
-    weights = shares**_WEIGHT_POWER
-    weights = np.minimum(weights, _MAX_WEIGHT * weights.mean())
+    weights = np.minimum(shares, _MAX_WEIGHT * shares.mean())
     return weights / weights.mean()
+
+
+def _fullness(panel: Panel, reader: Reader, origins: Ints) -> Floats:
+    """Return each window's length, as a share of what brings every feature to life."""
+    series = panel.series_of(origins)
+    needed = min(max(2.2 * reader.seasons[-1], 2 * reader.horizon, 24), reader.lookback)
+    whole = np.minimum(needed, panel.lengths[series])
+    return np.minimum((origins - panel.bounds[series] + 1) / whole, 1)
 
 
 def _draw_origins(panel: Panel, reader: Reader, n_windows: int, rng: np.random.Generator) -> Ints:
     """Favour origins that, like the real one, are recent and have a full window behind them."""
-    cells = np.arange(len(panel.values))
-    starts, lengths = (np.repeat(x, panel.lengths) for x in (panel.bounds[:-1], panel.lengths))
-    n_ahead = starts + lengths - 1 - cells
-    has_target = panel.last_seen[cells + np.minimum(n_ahead, reader.horizon)] > cells
-    usable = np.flatnonzero((panel.last_seen >= starts) & has_target)
-    if len(usable) <= n_windows:
-        return usable
-    n_behind = (cells - starts + 1)[usable]
-    fullness = np.minimum(n_behind / np.minimum(reader.lookback, lengths[usable]), 1)
-    chances = (fullness + 0.05) * (0.5 + n_behind / lengths[usable])
+    n_cells = len(panel.values)
+    cells = np.arange(n_cells)
+    if n_cells > _MAX_CANDIDATES:
+        cells = np.sort(rng.choice(n_cells, _MAX_CANDIDATES, replace=False))
+    series = panel.series_of(cells)
+    starts, ends = panel.bounds[series], panel.bounds[series + 1]
+    has_target = panel.last_seen[np.minimum(cells + reader.horizon, ends - 1)] > cells
+    usable = (panel.last_seen[cells] >= starts) & has_target
+    origins, places = cells[usable], ((cells - starts) / (ends - starts))[usable]
+    if len(origins) <= n_windows:
+        return origins
+    chances = (_fullness(panel, reader, origins) + 0.05) * (0.5 + places)
     # Each origin's turn comes after an exponential wait, which draws without replacement.
-    waits = rng.standard_exponential(len(usable)) / chances
-    return np.sort(usable[np.argpartition(waits, n_windows)[:n_windows]])
+    waits = rng.standard_exponential(len(origins)) / chances
+    return np.sort(origins[np.argpartition(waits, n_windows)[:n_windows]])

@@ -19,11 +19,11 @@ from tailwise.forecasting import paths
 from tailwise.forecasting.columns import beside
 from tailwise.forecasting.groups import find_groups, joined, summed_history
 from tailwise.forecasting.panel import Panel
-from tailwise.forecasting.paths import Paths, Reduced, Summed
+from tailwise.forecasting.paths import Kept, Paths, Reduced, Summed
 
 DEFAULT_LEVELS = (0.05, 0.5, 0.95)
-# Small forecasts get many paths, and large ones as many as keep the work near this many values.
-_PATH_VALUES, _N_PATHS = 20_000_000, (500, 16_384)
+# A forecast gets this many paths over the square root of its rows, within the range.
+_PATH_BUDGET, _N_PATHS = 120_000, (400, 8192)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,7 +126,7 @@ class Forecast:
             times=self.times.gather(rows),
             labels=labels,
             panel=None,
-            paths=Summed(self.paths, members, bounds, self.n_steps),
+            paths=Kept(Summed(self.paths, members, bounds, self.n_steps), len(keys), self.n_steps),
             summarise=partial(_sums, self, summed),
             recall=partial(summed_history, self, keys, members, bounds),
             point=None,
@@ -179,7 +179,7 @@ class Forecast:
     ) -> Iterator[tuple[Ints, Floats]]:
         """Give a few series at a time, with their paths: (steps, series, paths)."""
         series = np.arange(self.n_series) if series is None else series
-        n_paths = n_paths or int(np.clip(_PATH_VALUES // self.paths.n_cells, *_N_PATHS))
+        n_paths = n_paths or int(np.clip(_PATH_BUDGET / np.sqrt(self.paths.n_cells), *_N_PATHS))
         draw = self.paths.drawer(n_paths, self.seed if seed is None else seed)
         return ((block, draw(block)) for block in paths.blocks(series, self.paths.width, n_paths))
 

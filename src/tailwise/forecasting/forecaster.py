@@ -5,22 +5,21 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from tailwise import limits, storage
 from tailwise.data.columns import listed
-from tailwise.data.frames import to_polars
 from tailwise.forecasting import arguments
 from tailwise.forecasting.arguments import as_count, as_list
 from tailwise.forecasting.backtest import Backtest, run_backtest
-from tailwise.forecasting.columns import DEFAULT_ID, Columns
+from tailwise.forecasting.columns import DEFAULT_ID, Columns, as_frame
 from tailwise.forecasting.forecast import Forecast
 from tailwise.forecasting.future import match_future
 from tailwise.forecasting.panel import Panel, build_panel, require_values
 from tailwise.forecasting.panel_model import PanelModel, fit_panel
-from tailwise.forecasting.paths import SeriesPaths
+from tailwise.forecasting.paths import Kept, SeriesPaths
 from tailwise.forecasting.pretrained import load_pipeline
 from tailwise.forecasting.windows import Reader
 from tailwise.models.base import Settings, TrainingCurve
@@ -143,11 +142,12 @@ class TailForecaster(BaseEstimator):
         settings = self._settings()
         panel = self._panel(history)
         require_values(panel)
-        self.model_, self.as_pandas_ = self._fit(panel, settings), is_pandas_dataframe(history)
+        self.model_, self.as_pandas_ = self._fit(panel, settings), _is_pandas(history)
         self.freq_, self.season_ = str(panel.frequency), self.model_.reader.seasons[0]
         self.weights_ = getattr(self.model_.model, "shares", {self.model: 1.0})
         self.short_series_ = panel.ids.filter(panel.is_short).to_list()
-        self.notes_ = self.model_.covariates.notes + _notes(panel)
+        own_notes = getattr(self.model_.model, "notes", [])
+        self.notes_ = [*self.model_.covariates.notes, *_notes(panel), *own_notes]
         return self
 
     def predict(self, history: Any = None, future: Any = None) -> Forecast:
@@ -165,7 +165,7 @@ class TailForecaster(BaseEstimator):
         fitted, as_pandas = self.model_, self.as_pandas_
         panel = fitted.panel
         if history is not None:
-            frame, as_pandas = panel.columns.adopt(to_polars(history)), is_pandas_dataframe(history)
+            frame, as_pandas = panel.columns.adopt(as_frame(history)), _is_pandas(history)
             columns = replace(panel.columns, weight=None).with_ids_of(frame)
             panel = build_panel(
                 frame, columns, panel.frequency, self.duplicates, self.freq is not None
@@ -174,20 +174,21 @@ class TailForecaster(BaseEstimator):
         horizon = fitted.reader.horizon
         _require_size(panel, horizon)
         times, ahead = panel.future(horizon)
-        known = match_future(panel, times, None if future is None else to_polars(future))
+        known = match_future(panel, times, None if future is None else as_frame(future))
         grid = fitted.covariates.on(panel, known, ahead)
         with torch_threads(count_threads(self.n_jobs)):
             distribution, point = fitted.predict(grid, panel.last_cells, ahead)
         if panel.columns.per is not None:
             per = panel.per_ahead(known, horizon)
             distribution, point = distribution.scaled(per), None if point is None else point * per
+        paths = SeriesPaths(distribution, panel.ids, panel.labels, lambda: fitted.dependence)
         return Forecast(
             keys=panel.last_rows.select(panel.columns.keys[:-1]),
             times=times,
             n_steps=horizon,
             labels=panel.labels,
             panel=panel,
-            paths=SeriesPaths(distribution, panel.ids, panel.labels, lambda: fitted.dependence),
+            paths=Kept(paths, len(panel), horizon),
             summarise=lambda _: distribution,
             recall=panel.history,
             seed=fitted.seed,
@@ -247,7 +248,7 @@ class TailForecaster(BaseEstimator):
         return replace(settings, progress=self.progress) if self.progress else settings
 
     def _panel(self, history: Any) -> Panel:
-        frame, known = to_polars(history), tuple(map(str, as_list(self.known_cols)))
+        frame, known = as_frame(history), tuple(map(str, as_list(self.known_cols)))
         roles = self.id_col, self.time_col, self.target_col, self.per_col, self.weight_col
         columns = Columns(*roles, known).matched(frame)
         panel = build_panel(frame, columns, self.freq, self.duplicates, self.freq is not None)
@@ -263,6 +264,10 @@ class TailForecaster(BaseEstimator):
             return fit_panel(panel, reader, settings, name)
 
 
+def _is_pandas(history: Any) -> bool:
+    return is_pandas_dataframe(history) or is_pandas_series(history)
+
+
 def _require_size(panel: Panel, horizon: int) -> None:
     remedy = "Use a shorter horizon, or forecast fewer series at a time."
     limits.require_within(len(panel) * horizon, limits.MAX_FORECAST_ROWS, "forecast rows", remedy)
@@ -270,11 +275,11 @@ def _require_size(panel: Panel, horizon: int) -> None:
 
 def _notes(panel: Panel) -> list[str]:
     notes = []
-    if n_missing := len(panel.values) - int(panel.n_seen.sum()):
-        notes.append(f"{n_missing:,} steps have no value. They count as missing, not as zero.")
+    if n_missing := panel.n_missing:
+        notes.append(f"Steps without a value: {n_missing:,}. They count as missing, not as zero.")
     if panel.is_short.any():
         notes.append(
-            f"{panel.is_short.sum():,} series have too few values for more than a rough forecast: "
+            "Series with too few values for more than a rough forecast: "
             f"{listed(panel.ids.filter(panel.is_short))}."
         )
     return notes

@@ -88,6 +88,10 @@ class Frequency:
             return np.zeros(len(times), bool)
         return ~np.is_busday(_days(times), self.workdays)
 
+    def skips_hours(self, times: pl.Series) -> bool:
+        """Say whether the hour that a clock change skips has no step, and one it repeats has two."""
+        return self.unit == "clock" and bool(_zone(times)) and self.size <= HOUR
+
     def snap(self, ticks: Ints) -> Ints:
         """Move ticks to the start of their period, or to the nearest start if all are close."""
         if self.unit == "month":
@@ -118,8 +122,7 @@ class Frequency:
         """
         last = times.gather(bounds[1:] - 1)
         ahead = self.size * np.arange(1, horizon + 1)
-        if self.unit == "clock" and _zone(times) and self.size <= HOUR:
-            # The hour that a clock change skips has no step, and the one it repeats has two.
+        if self.skips_hours(times):
             return Frequency("instant", self.size).following(times, bounds, horizon)
         ticks = self.ticks(last)[:, None] + ahead
         if self.unit == "month":

@@ -4,60 +4,57 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor, nn
 
-from tailwise.arrays import Floats32, Ints
-from tailwise.forecasting.examples import N_FOLDS, Examples
-from tailwise.forecasting.quantiles import LEVEL_WEIGHTS, LEVELS, MEDIAN, Targets
+from tailwise.arrays import Floats, Floats32, Ints
+from tailwise.distribution import rowwise
+from tailwise.forecasting.examples import N_FOLDS, Examples, score_weights
+from tailwise.forecasting.quantiles import LEVEL_WEIGHTS, LEVELS, MEDIAN, PRIOR
+from tailwise.forecasting.support import Support
 from tailwise.forecasting.windows import Windows
 from tailwise.models.base import Settings, TrainingCurve
 from tailwise.models.trainer import Schedule, train
 from tailwise.storage import stored
 
 _WIDTH = 64
-_BATCH = 512
-_RATE = 0.01
-_DECAY = 0.1
-_N_EPOCHS = 6
-_STEPS = 300
-_MAX_PASSES = 6
-_N_CHECKED_ROWS = 3000
-_MAX_LOG_GAP = 6.0
-_MOVE_GAIN = 0.2
-_BLOCK_ROWS = 4096
-_NOISE = 0.0
-_WNOISE = 0.0
-_MUON = True
+_BATCH = 256
+_RATE = 0.008
+_N_EPOCHS = 5
+_N_CHECKED_ROWS = 1000
+_N_PROBED_ROWS = 10_000
+# The steps and the weight decay for this many horizons of history. More history gets more and less.
+_USUAL_HORIZONS, _USUAL_STEPS, _USUAL_DECAY = 2000, 200, 0.8
+_MAX_STEPS, _MAX_DECAY, _MAX_PASSES = 500, 20.0, 10
+_DROPOUT = 0.2
+# A window's summary tells one period from another, which invites learning each by heart.
+_STEP_NOISE, _SUMMARY_NOISE = 0.1, 0.3
+# How fast outputs are learned: the shift, the width, each gap, and the trust in each move.
+_GAINS = (1.0, 1.0, 0.5, 0.2)
+# What all rows share is learned fastest. Where the centre lies for one row is learned slowest.
+_SHARED_GAIN, _CENTRE_GAIN = 5.0, 0.3
+_SOFT_GAP = 2.0  # Gaps grow exponentially up to about this, and then linearly.
+_CURVED = 2.0  # How far from the anchor the loss follows the target's own units.
+_NO_FLOOR = -1e30
 
-# An untrained network gives a logistic law whose mean absolute error is one standard unit.
-_LOG_GAPS = np.log(np.diff(special.logit(LEVELS)) / np.log(4))
+_N_GAPS = len(LEVELS) - 1
+# An untrained network gives the prior.
+_FIRST_GAPS = torch.tensor(np.log(np.expm1(np.diff(PRIOR) / _SOFT_GAP)), dtype=torch.float32)
 # Sums the gaps between each level and the median.
-_OUTWARD = (np.arange(len(LEVELS) - 1)[:, None] < np.arange(len(LEVELS))) - (
-    np.arange(len(LEVELS) - 1)[:, None] < MEDIAN
-).astype(float)
+_OUTWARD = _SOFT_GAP * (
+    torch.ones(_N_GAPS, len(LEVELS)).triu(1) - (torch.arange(_N_GAPS) < MEDIAN).float()[:, None]
+)
 
 
-class _Members(nn.Module):
-    """Each member moves the anchor towards the simple forecasts that it trusts, and sets gaps."""
+def _quantiles(weights: list[Tensor], x: Tensor, moves: Tensor) -> Tensor:
+    """Map features (members, rows, d) and moves (members, rows, m) to standard quantiles.
 
-    def __init__(self, weights: list[Floats32]) -> None:
-        super().__init__()
-        self.weights = nn.ParameterList(torch.tensor(array) for array in weights)
-        self.log_gaps = nn.Buffer(torch.tensor(_LOG_GAPS, dtype=torch.float32))
-        self.outward = nn.Buffer(torch.tensor(_OUTWARD, dtype=torch.float32))
-        self.layers = list(self.weights)
-
-    def forward(self, x: Tensor, moves: Tensor) -> Tensor:
-        """Map features (members, rows, d) and moves (members, rows, m) to standard quantiles."""
-        w1, b1, w2, b2, w3, b3 = self.layers
-        hidden = torch.baddbmm(b1, x, w1).relu_()
-        hidden = hidden + torch.baddbmm(b2, hidden, w2).relu_()
-        out = torch.baddbmm(b3, hidden, w3)
-        shift, width, gaps, trust = out.split([1, 1, len(LEVELS) - 1, moves.shape[2]], dim=2)
-        median = shift + _MOVE_GAIN * (trust * moves).sum(dim=2, keepdim=True)
-        gaps = (width + 0.5 * gaps + self.log_gaps).clamp(-2 * _MAX_LOG_GAP, _MAX_LOG_GAP).exp()
-        return median + gaps @ self.outward
+    Each member moves the anchor towards the simple forecasts that it trusts, and sets the gaps.
+    """
+    w1, b1, w2, b2 = weights
+    out = torch.baddbmm(b2, torch.baddbmm(b1, x, w1).relu_(), w2)
+    shift, width, gaps, trust = out.split([1, 1, _N_GAPS, moves.shape[2]], dim=2)
+    gaps = nn.functional.softplus((width + gaps + _FIRST_GAPS.to(x.device)).clamp(min=-15))
+    return shift + (trust * moves).sum(dim=2, keepdim=True) + gaps @ _OUTWARD.to(x.device)
 
 
 @stored
@@ -72,105 +69,145 @@ class Network:
 
     def predict(self, windows: Windows, folds: Ints | None = None) -> Floats32:
         """Return standard quantiles, (n, S, levels): the members' mean, or that of ``folds``."""
-        members = _Members(self.weights)
-        x = torch.from_numpy(np.clip(windows.table(), self.low, self.high))
-        moves = torch.from_numpy(windows.moves.reshape(len(x), -1))
-        with torch.no_grad():
-            parts = [
-                members(*(part.expand(N_FOLDS, -1, -1) for part in block))
-                for block in zip(x.split(_BLOCK_ROWS), moves.split(_BLOCK_ROWS), strict=True)
-            ]
-        each = torch.cat(parts, dim=1).numpy().reshape(N_FOLDS, *windows.anchor.shape, -1)
+        weights, table = [torch.tensor(array) for array in self.weights], windows.table()
+        inputs = (
+            np.clip(table, self.low, self.high, out=table),
+            windows.moves.reshape(len(table), -1),
+        )
+        parts = [
+            _quantiles(
+                weights, *(torch.from_numpy(x[rows]).expand(N_FOLDS, -1, -1) for x in inputs)
+            )
+            for rows in rowwise.blocks(*table.shape)
+        ]
+        each = torch.cat(parts, dim=1).numpy().reshape(N_FOLDS, *windows.ahead.shape, -1)
         return each.mean(axis=0) if folds is None else each[folds, np.arange(len(folds))]
 
 
-def fit_network(examples: Examples, targets: Targets, settings: Settings) -> Network:
-    """Train each member on the folds other than its own, by pinball loss."""
-    rng, device = settings.rng(2), settings.device
-    table = examples.windows.table()
-    rows = np.flatnonzero(targets.weights.ravel() > 0)
-    probe = table[rng.choice(rows, min(len(rows), 20_000), replace=False)]
-    low, high, mean, std = probe.min(0), probe.max(0), probe.mean(0), probe.std(0)
-    gain = np.where(high > low, 1 / np.maximum(std, 0.3), 0).astype(np.float32)
+class _Members(nn.Module):
+    """The weights while they are learned."""
+
+    def __init__(self, n_inputs: int, n_moves: int, generator: torch.Generator) -> None:
+        super().__init__()
+        counts = torch.tensor([1, 1, _N_GAPS, n_moves])
+        gains = torch.tensor(_GAINS).repeat_interleave(counts)
+        own = torch.tensor([_CENTRE_GAIN, 1, 1, _CENTRE_GAIN]).repeat_interleave(counts)
+        self.shared_gains, self.own_gains = nn.Buffer(_SHARED_GAIN * gains), nn.Buffer(own * gains)
+        first = torch.randn(N_FOLDS, n_inputs, _WIDTH, generator=generator)
+        self.w1 = nn.Parameter(first / np.sqrt(3 * n_inputs))
+        self.w2 = nn.Parameter(torch.zeros(N_FOLDS, _WIDTH, len(gains)))
+        # As columns, the biases are spared from weight decay.
+        self.b1, self.b2 = (nn.Parameter(torch.zeros(N_FOLDS, n, 1)) for n in (_WIDTH, len(gains)))
+
+    def weights(self) -> list[Tensor]:
+        return [self.w1, self.b1.mT, self.w2 * self.own_gains, self.b2.mT * self.shared_gains]
+
+
+def fit_network(
+    examples: Examples, n_horizons: float, support: Support, settings: Settings
+) -> Network:
+    """Train each member on the folds other than its own, by pinball loss.
+
+    ``n_horizons`` is the history's length in horizons, which says how much can be learned.
+    """
+    rng, generator = settings.rng(2), torch.Generator().manual_seed(settings.seed)
+    windows, table = examples.windows, examples.windows.table()
+    is_seen = np.isfinite(examples.y)
+    chances = score_weights(windows.slope / examples.sizes) * examples.relevance * is_seen
+    folds = np.repeat(examples.folds, is_seen.shape[1])
+    is_own = folds == np.arange(N_FOLDS)[:, None]
+    schedule = _schedule(int(is_seen.sum()), n_horizons)
+    n_draws = schedule.batch_size * _N_EPOCHS * (schedule.max_steps_per_epoch or 0)
+    learned = _drawn(chances.ravel() * ~is_own, n_draws)
+    checked = _drawn(chances.ravel() * is_own, _N_CHECKED_ROWS)
+    probe = table[_drawn((is_seen * examples.relevance).reshape(1, -1), _N_PROBED_ROWS)[0]]
+    low, high, mean = probe.min(axis=0), probe.max(axis=0), probe.mean(axis=0)
+    gain = np.where(high > low, 1 / np.maximum(probe.std(axis=0), 0.3), 0).astype(np.float32)
     table -= mean
     table *= gain
-    x = torch.from_numpy(table).to(device)
-    moves = torch.from_numpy(examples.windows.moves.reshape(len(x), -1)).to(device)
-    known = torch.from_numpy(np.stack([targets.y, targets.floor, targets.weights], 2)).to(device)
-    known = known.reshape(-1, 3)
-    folds = np.repeat(examples.folds, examples.y.shape[1])[rows]
-    learned = _by_member([rows[folds != fold] for fold in range(N_FOLDS)], None, rng).to(device)
-    checked = _by_member([rows[folds == fold] for fold in range(N_FOLDS)], _N_CHECKED_ROWS, rng).to(
-        device
-    )
-    members = _Members(_initial_weights(x.shape[1], moves.shape[1], rng)).to(device)
-    levels, level_weights = (
-        torch.tensor(a, dtype=torch.float32, device=device) for a in (LEVELS, LEVEL_WEIGHTS)
-    )
 
-    sizes = np.r_[
-        np.full(examples.windows.steps.shape[2], _NOISE),
-        np.full(examples.windows.summary.shape[1], _WNOISE),
-    ]
-    noise = torch.from_numpy(
-        (sizes * rng.standard_normal((N_FOLDS, 2 * _BATCH, x.shape[1]))).astype(np.float32)
-    ).to(device)
+    def tensor(array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=settings.device)
 
-    def loss(index: Tensor) -> Tensor:
+    x, moves = tensor(table), tensor(windows.moves.reshape(len(table), -1))
+    known = tensor(_targets(examples, support, rng))
+    levels, level_weights = tensor(LEVELS), tensor(LEVEL_WEIGHTS)
+    members = _Members(x.shape[1], moves.shape[1], generator).to(settings.device)
+    kept, noise = map(tensor, _disturbances(windows, rng))
+
+    def loss(rows: Ints) -> Tensor:
+        index = torch.from_numpy(rows.ravel()).to(settings.device)
         features, trusted, outcome = (
-            part.index_select(0, index.ravel()).view(*index.shape, -1) for part in (x, moves, known)
+            part.index_select(0, index).view(*rows.shape, -1) for part in (x, moves, known)
         )
-        y, floor, weight = outcome.split(1, dim=2)
         if members.training:
-            start = rng.integers(_BATCH)
-            features += noise[:, start : start + index.shape[1]]
-        quantiles = members(features, trusted)
-        with torch.no_grad():
-            error = y - torch.maximum(quantiles, floor)
-            slope = (levels - (error < 0).float()) * level_weights * weight
-            value = (slope * error).sum()
-            slope *= quantiles > floor
-        pull = -(slope * quantiles).sum()
-        return (pull + (value - pull.detach())) / index.numel()
+            at = slice(start := rng.integers(_BATCH), start + rows.shape[1])
+            features = torch.addcmul(noise[:, at], features, kept[:, at])
+        y, floor, spread, tilt = outcome.split(1, dim=2)
+        quantiles = torch.maximum(_quantiles(members.weights(), features, trusted), floor)
+        error = _in_units(y, spread, tilt) - _in_units(quantiles, spread, tilt)
+        return (error * ((levels - (error < 0).float()) * level_weights)).sum() / rows.size
 
-    n_rows = learned.shape[1]
-    batch = min(_BATCH, max(n_rows // 16, 32))
-    n_steps = min(_STEPS, _MAX_PASSES * n_rows // batch + 1)
-    per_epoch = min(max(n_steps // _N_EPOCHS, 1), -(-n_rows // batch))
-    schedule = Schedule(
-        batch,
-        _RATE,
-        n_steps // per_epoch,
-        weight_decay=_DECAY,
-        max_steps_per_epoch=per_epoch,
-        max_grad_norm=1.0,
-    )
     curve = train(
         members,
-        lambda index: loss(learned[:, index]),
+        lambda index: loss(learned[:, index.cpu().numpy()]),
         lambda: loss(checked),
-        n_rows,
+        n_draws,
         schedule,
-        torch.Generator().manual_seed(settings.seed),
+        generator,
         name="forecast network",
-        orthogonal=members.layers[:4:2] if _MUON else (),
         progress=settings.progress,
     )
-    w1, b1, *rest = (weight.detach().cpu().numpy() for weight in members.layers)
-    w1 = w1 * gain[:, None]
-    return Network([w1, b1 - (mean @ w1)[:, None], *rest], low, high, curve)
+    w1, b1, w2, b2 = (weight.detach().cpu().numpy().copy() for weight in members.weights())
+    w1 *= gain[:, None]
+    return Network([w1, b1 - (mean @ w1)[:, None], w2, b2], low, high, curve)
 
 
-def _by_member(rows: list[Ints], most: int | None, rng: np.random.Generator) -> Tensor:
-    """Shuffle each member's rows, and repeat the shorter lists to one length."""
-    length = min(max(map(len, rows)), most or np.inf)
-    return torch.from_numpy(np.stack([np.resize(rng.permutation(own), length) for own in rows]))
+def _schedule(n_rows: int, n_horizons: float) -> Schedule:
+    plenty = n_horizons / _USUAL_HORIZONS
+    batch = int(np.clip(n_rows // 8, 32, _BATCH))
+    n_steps = min(_USUAL_STEPS * max(plenty, 0.3) ** 0.3, _MAX_STEPS, _MAX_PASSES * n_rows / batch)
+    return Schedule(
+        batch,
+        _RATE,
+        _N_EPOCHS,
+        weight_decay=min(_USUAL_DECAY / plenty, _MAX_DECAY),
+        max_grad_norm=1.0,
+        keeps_last=True,
+        max_steps_per_epoch=int(np.ceil(n_steps / _N_EPOCHS)),
+    )
 
 
-def _initial_weights(n_inputs: int, n_moves: int, rng: np.random.Generator) -> list[Floats32]:
-    sizes = [(n_inputs, _WIDTH, 1.0), (_WIDTH, _WIDTH, 1.0), (_WIDTH, len(LEVELS) + 1 + n_moves, 0)]
-    arrays = []
-    for n_in, n_out, size in sizes:
-        arrays.append(rng.normal(0, size / np.sqrt(3 * n_in), (N_FOLDS, n_in, n_out)))
-        arrays.append(np.zeros((N_FOLDS, 1, n_out)))
-    return [array.astype(np.float32) for array in arrays]
+def _drawn(chances: Floats, n_draws: int) -> Ints:
+    """Pick ``n_draws`` rows for each member, evenly along its running sum of ``chances``."""
+    places = (np.arange(n_draws) + 0.5) / n_draws
+    return np.stack([np.searchsorted(sums, places * sums[-1]) for sums in chances.cumsum(axis=1)])
+
+
+def _targets(examples: Examples, support: Support, rng: np.random.Generator) -> Floats:
+    """Return each row's outcome and floor on the standard scale, and what ``_in_units`` needs."""
+    windows = examples.windows
+    y = np.nan_to_num(windows.standardised(support.smeared(examples.y, rng)))
+    floor = np.maximum(windows.standardised(np.array(support.lower)), _NO_FLOOR)
+    return np.stack([y, floor, windows.spread, np.tanh(windows.anchor)], axis=2).reshape(-1, 4)
+
+
+def _disturbances(windows: Windows, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Return a pool of dropout masks and of noise. Each batch takes a random stretch of it."""
+    sizes = np.repeat(
+        [_STEP_NOISE, _SUMMARY_NOISE], [windows.steps.shape[2], windows.summary.shape[1]]
+    )
+    shape = (N_FOLDS, 2 * _BATCH, len(sizes))
+    return (rng.random(shape) > _DROPOUT) / (1 - _DROPOUT), sizes * rng.standard_normal(shape)
+
+
+def _in_units(standard: Tensor, spread: Tensor, tilt: Tensor) -> Tensor:
+    """Return the distance from the anchor in the target's units, over one standard unit's there.
+
+    That is ``(sinh(a + u) - sinh(a)) / (spread * cosh(a))``, where ``u = spread * standard`` and
+    ``tilt = tanh(a)``. Far out it turns straight, so that no one row rules a batch.
+    """
+    u = spread * standard
+    near = u.clamp(-_CURVED, _CURVED)
+    grown = near.expm1()
+    return (grown * (1 + tilt + (1 - tilt) / (1 + grown)) / 2 + 3 * (u - near)) / spread

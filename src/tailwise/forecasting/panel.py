@@ -16,7 +16,7 @@ from tailwise.forecasting.columns import Columns, read_keys, read_numbers
 from tailwise.forecasting.frequency import Frequency, infer_frequency, parse_frequency
 from tailwise.storage import stored
 
-UNIT_SHARE = 0.5  # Values are compared as arcsinh(y / unit), with this share of their mean size.
+UNIT_SHARE = 1.5  # Values are compared as arcsinh(y / unit), with this share of their mean size.
 _SHORT = 6
 # A time is taken for a typing error if a gap this long, and this many times the span of all the
 # other data, cuts it off.
@@ -91,6 +91,18 @@ class Panel:
     def row_series(self) -> Ints:
         return np.repeat(np.arange(len(self)), np.diff(self.row_bounds))
 
+    @property
+    def n_missing(self) -> int:
+        """The steps without a value. The hour that a clock change skips is no step."""
+        times = self.rows[self.columns.time]
+        if not self.frequency.skips_hours(times):
+            return len(self.values) - int(self.n_seen.sum())
+        instants = times.dt.epoch("us").to_numpy()
+        spans = instants[self.row_bounds[1:] - 1] - instants[self.row_bounds[:-1]]
+        return (
+            int((spans // self.frequency.size + 1).sum()) - self.rows[self.columns.target].count()
+        )
+
     @cached_property
     def is_short(self) -> Bools:
         return self.n_seen < _SHORT
@@ -154,6 +166,13 @@ class Panel:
         """Return the values as ``arcsinh(y / unit)``, with one unit for each series."""
         units = UNIT_SHARE * np.where(self.sizes > 0, self.sizes, 1)
         return np.arcsinh(self.values / np.repeat(units, self.lengths))
+
+    @cached_property
+    def changes(self) -> Floats:
+        """Each transformed value less the one before it, or NaN if either is missing."""
+        changes = np.diff(self.transformed(), prepend=0)
+        changes[self.bounds[:-1]] = np.nan
+        return changes
 
     def take(self, is_kept: Bools) -> "Panel":
         """Return the panel of some rows."""

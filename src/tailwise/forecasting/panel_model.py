@@ -12,16 +12,18 @@ from tailwise.forecasting.baselines import Baseline
 from tailwise.forecasting.blend import Blend, fit_blend
 from tailwise.forecasting.covariates import CovariateGrid, Covariates
 from tailwise.forecasting.dependence import Dependence, learn_dependence
-from tailwise.forecasting.examples import Folds, TooShortError, WindowModel, draw_examples
+from tailwise.forecasting.examples import Amount, Folds, TooShortError, WindowModel, draw_examples
 from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.pretrained import WithPretrained
 from tailwise.forecasting.recipes import RECIPES
+from tailwise.forecasting.support import Support
 from tailwise.forecasting.windows import BASELINES, Reader
 from tailwise.models.base import Settings
 from tailwise.storage import stored
 
-_N_WINDOWS = 12_000
-_N_STEPS = 6
+# Neighbouring origins say nearly the same, so a few in each horizon of history are enough.
+_WINDOWS_PER_HORIZON, _N_WINDOWS = 4, (2000, 10_000)
+_N_STEPS = 8
 _ROWS_PER_BLOCK = 30_000
 
 
@@ -36,7 +38,7 @@ class PanelModel:
     folds: Folds
     model: WindowModel
     baselines: list[Baseline]
-    lower: float
+    support: Support
     seed: int
 
     def predict(
@@ -50,10 +52,9 @@ class PanelModel:
         for start in range(0, len(origins), size):
             block = slice(start, start + size)
             windows = reader.read(grid, origins[block], ahead[block])
-            floors = windows.floor(self.lower)[:, None]
-            parts.append(_floored(model.predict(windows), np.repeat(floors, ahead.shape[1])))
+            parts.append(self.support.confine(model.predict(windows), windows))
             if (point := model.point(windows)) is not None:
-                points.append(np.maximum(point, floors).ravel())
+                points.append(np.maximum(point, self.support.floors(windows)).ravel())
         return Distribution.concatenate(parts), np.concatenate(points) if points else None
 
     @cached_property
@@ -66,7 +67,8 @@ class PanelModel:
             if not isinstance(model, Blend):
                 return self.predict(grid, origins, ahead)[0]
             windows = self.reader.read(grid, origins, ahead)
-            return model.predict(windows, self.folds.of(self.panel, origins))
+            held_out = model.predict(windows, self.folds.of(self.panel, origins))
+            return self.support.confine(held_out, windows)
 
         rng = np.random.default_rng([self.seed, 4])
         return learn_dependence(self.panel, self.reader.horizon, backtest, rng)
@@ -78,9 +80,11 @@ def fit_panel(
     """Fit the model that ``settings`` names, and the baselines."""
     covariates = Covariates.fit(panel, reader.horizon, reader.seasons[0])
     grid, folds = covariates.on(panel, None, None), Folds.fit(panel, reader.horizon)
-    examples = draw_examples(grid, reader, folds, _N_WINDOWS, _N_STEPS, settings.rng(1))
-    lower = 0.0 if np.nanmin(panel.values) >= 0 else -np.inf
-    baselines = [Baseline.fit(name, examples, lower) for name in BASELINES]
+    amount = Amount.of(panel, reader)
+    n_windows = int(np.clip(_WINDOWS_PER_HORIZON * amount.n_horizons, *_N_WINDOWS))
+    examples = draw_examples(grid, reader, folds, n_windows, _N_STEPS, settings.rng(1))
+    support = Support.of(panel.values)
+    baselines = [Baseline.fit(name, examples, support) for name in BASELINES]
     model: WindowModel
     if settings.model in BASELINES:
         model = baselines[BASELINES.index(settings.model)]
@@ -92,22 +96,13 @@ def fit_panel(
             )
         model = RECIPES[settings.model](examples, settings)
     else:
-        model = blend = fit_blend(examples, baselines, lower, settings)
+        model = blend = fit_blend(examples, amount, baselines, support, settings)
         if pretrained_name is not None:
             sizes = pretrained.N_CHECKED_WINDOWS, reader.horizon
             checks = draw_examples(grid, _reader_for(reader, True), folds, *sizes, settings.rng(6))
-            model = WithPretrained.fit(blend, pretrained_name, checks)
-    return PanelModel(panel, reader, covariates, folds, model, baselines, lower, settings.seed)
+            model = WithPretrained.fit(blend, pretrained_name, checks, settings.rng(7))
+    return PanelModel(panel, reader, covariates, folds, model, baselines, support, settings.seed)
 
 
 def _reader_for(reader: Reader, is_pretrained: bool) -> Reader:
     return replace(reader, context=pretrained.CONTEXT) if is_pretrained else reader
-
-
-def _floored(distribution: Distribution, floors: Floats) -> Distribution:
-    """Move what a recipe puts below the floor onto it."""
-    curve = distribution.curve
-    if (-curve.low.bound >= floors).all():
-        return distribution
-    curve = curve.through(curve.values, np.maximum(-curve.low.bound, floors), curve.high.bound)
-    return replace(distribution, curve=curve, atoms=np.maximum(distribution.atoms, floors[:, None]))

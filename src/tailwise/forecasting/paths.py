@@ -5,7 +5,7 @@ peaks and chances all read the same paths without any being kept.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -16,7 +16,8 @@ from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
 from tailwise.forecasting.dependence import Dependence, label_codes
 
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS = 1 << 17
+_KEPT_CELLS = 1 << 22
 
 # Takes the numbers of some series, and gives their paths: (steps, series, paths).
 Draw = Callable[[Ints], Floats]
@@ -104,11 +105,8 @@ class SeriesPaths:
 
 
 @dataclass(frozen=True)
-class Reduced:
-    """The sum, the maximum or the minimum of each path over its steps."""
-
+class _Derived:
     source: Paths
-    reduction: np.ufunc
 
     @property
     def n_cells(self) -> int:
@@ -117,6 +115,33 @@ class Reduced:
     @property
     def width(self) -> int:
         return self.source.width
+
+
+@dataclass(frozen=True)
+class Kept(_Derived):
+    """Another source, whose latest paths are kept for the next question if they are small."""
+
+    n_series: int
+    n_steps: int
+    _latest: dict[tuple[int, int], Floats] = field(default_factory=dict)
+
+    def drawer(self, n_paths: int, seed: int) -> Draw:
+        if self.n_series * self.n_steps * n_paths > _KEPT_CELLS:
+            return self.source.drawer(n_paths, seed)
+        if (paths := self._latest.get((n_paths, seed))) is None:
+            draw = self.source.drawer(n_paths, seed)
+            parts = blocks(np.arange(self.n_series), self.width, n_paths)
+            paths = np.concatenate([draw(part) for part in parts], axis=1)
+            self._latest.clear()
+            self._latest[n_paths, seed] = paths
+        return lambda series: paths[:, series]
+
+
+@dataclass(frozen=True)
+class Reduced(_Derived):
+    """The sum, the maximum or the minimum of each path over its steps."""
+
+    reduction: np.ufunc
 
     def drawer(self, n_paths: int, seed: int) -> Draw:
         draw = self.source.drawer(n_paths, seed)
@@ -124,21 +149,12 @@ class Reduced:
 
 
 @dataclass(frozen=True)
-class Summed:
+class Summed(_Derived):
     """Sums of series. Group g holds ``members[bounds[g]:bounds[g + 1]]``."""
 
-    source: Paths
     members: Ints
     bounds: Ints
     n_steps: int
-
-    @property
-    def n_cells(self) -> int:
-        return self.source.n_cells
-
-    @property
-    def width(self) -> int:
-        return self.source.width
 
     def drawer(self, n_paths: int, seed: int) -> Draw:
         draw = self.source.drawer(n_paths, seed)

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from tailwise import extras
-from tailwise.arrays import Floats32
+from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
 from tailwise.errors import DataError
-from tailwise.forecasting.blend import Blend, best_weights
+from tailwise.forecasting.blend import Blend, best_weights, pull
 from tailwise.forecasting.examples import Examples
-from tailwise.forecasting.quantiles import LEVELS, Targets, as_distribution
+from tailwise.forecasting.quantiles import LEVELS, Checks, as_distribution
 from tailwise.forecasting.windows import Windows
 from tailwise.models.base import TrainingCurve
 from tailwise.storage import stored
@@ -35,15 +35,18 @@ class WithPretrained:
     weight: float
 
     @classmethod
-    def fit(cls, blend: Blend, name: str, checks: Examples | None) -> "WithPretrained":
-        """Weigh the two on ``checks``, each predicted by a member that did not train on it."""
+    def fit(
+        cls, blend: Blend, name: str, examples: Examples | None, rng: np.random.Generator
+    ) -> "WithPretrained":
+        """Weigh the two on ``examples``, each predicted by a member that did not train on it."""
         model = cls(blend, name, 0.5)
-        if checks is None or blend.network is None:
+        if examples is None or blend.network is None:
             return model
-        own = blend.quantiles(checks.windows, checks.folds)
-        pull = model._pull(checks.windows, own)
-        best = best_weights(Targets.of(checks, blend.lower), own, pull[None]).item()
-        trust = len(checks) / (len(checks) + _PRIOR_WINDOWS)
+        checks = Checks.of(examples, blend.support, rng)
+        own = blend.quantiles(examples.windows, examples.folds)
+        pulls = model._pull(examples.windows, own)[None, checks.seen]
+        best = best_weights(checks, own[checks.seen], pulls).item()
+        trust = len(examples) / (len(examples) + _PRIOR_WINDOWS)
         return replace(model, weight=trust * best + (1 - trust) * model.weight)
 
     @property
@@ -58,22 +61,20 @@ class WithPretrained:
     def predict(self, windows: Windows) -> Distribution:
         own = self.blend.quantiles(windows)
         blended = own + self.weight * self._pull(windows, own)
-        return as_distribution(windows, blended, self.blend.lower)
+        return as_distribution(windows, blended, self.blend.support)
 
     def point(self, windows: Windows) -> None:
         return None
 
-    def _pull(self, windows: Windows, own: Floats32) -> Floats32:
-        """Return the pretrained quantiles less ``own``, on the standard scale."""
+    def _pull(self, windows: Windows, own: Floats) -> Floats:
+        """Return the pretrained quantiles less ``own``."""
         levels = np.array(load_pipeline(self.name).quantiles)
-        values = _forecast(self.name, windows)
-        # Its levels stop short of ours, so the furthest follow the last one that it gives.
-        weights = [np.interp(LEVELS, levels, unit) for unit in np.eye(len(levels))]
-        by_level = np.moveaxis(values @ np.array(weights), -1, 0)
-        pull = np.moveaxis(windows.standardised(by_level), 0, -1) - own
+        weights = np.array([np.interp(LEVELS, levels, unit) for unit in np.eye(len(levels))])
+        theirs = _forecast(self.name, windows) @ weights
+        # Its levels stop short of ours, so the furthest keep our distance from its last one.
         last = np.searchsorted(LEVELS, levels[-1], side="right") - 1
-        pull[..., last:] = pull[..., last, None]
-        return np.nan_to_num(pull)
+        theirs[..., last:] += own[..., last:] - own[..., last, None]
+        return pull(own, theirs, self.blend.support.floors(windows)[..., None])
 
 
 @lru_cache(maxsize=1)

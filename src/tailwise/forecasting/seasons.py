@@ -31,8 +31,11 @@ def find_cycles(panel: Panel) -> tuple[float, ...]:
     step = panel.frequency.length / DAY
     span = step * panel.lengths.max()
     year = YEAR / DAY
-    cycles = [(1, 3), (7, 3), (year, 2.9)] + [(year / 12, 6)] * (step >= 1)
-    harmonics = [period / k for period, n in cycles if span >= n * period for k in (1, 2, 3)]
+    # Each cycle's period, how often it must have come round, and its number of harmonics.
+    cycles = [(1, 3, 3), (7, 3, 3)]
+    cycles += [(year, 2.9, 3), (year / 12, 6, 3)] if step >= 1 else [(year, 2.9, 1)]
+    seen = [(period, n) for period, rounds, n in cycles if span >= rounds * period]
+    harmonics = [period / k for period, n in seen for k in range(1, n + 1)]
     return tuple(period for period in harmonics if period >= 1.99 * step)
 
 
@@ -58,7 +61,7 @@ def _calendar_seasons(frequency: Frequency) -> list[int]:
 
 
 def _detected_season(panel: Panel, expected: list[int]) -> int | None:
-    """Return the lag at which the series clearly repeat, unless the calendar's does about as well."""
+    """Return the lag at which the series clearly repeat, unless the calendar's is as good."""
     correlation = _autocorrelation(panel)
     if len(correlation) < 3:
         return None

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tailwise.arrays import Bools, Floats, Floats32, Ints
+from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import rowwise
 from tailwise.forecasting import signals
 from tailwise.forecasting.covariates import CovariateGrid
 from tailwise.forecasting.panel import Panel
+from tailwise.forecasting.past import Past, read_past
 from tailwise.forecasting.seasons import calendar, find_cycles, find_seasons
-from tailwise.forecasting.signals import Past, Signals
+from tailwise.forecasting.signals import Signals
 from tailwise.models.base import Rows
 from tailwise.storage import stored
 
@@ -24,7 +25,7 @@ _SHARPNESS = 4  # A guess weighs as its error to this negative power.
 _LEAST_SPREAD = 1e-12  # A few thousand times the precision of a float64.
 _MAX_FEATURE = 6.0
 # No quantile lies further past the window's own values: about 150 times its peak.
-_MAX_REACH = 5.0
+_REACH = np.array([-5.0, 5.0])
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,8 @@ class Windows:
     unit: Floats  # (n, 1)
     anchor: Floats  # (n, S)
     spread: Floats  # (n, S)
-    reach: Floats  # (n, 2): bounds on arcsinh(y / unit)
+    extremes: Floats  # (n, 2): the window's lowest and highest value
     deviation: Floats  # (n, 1): the window's standard deviation, in the target's units
-    constant: Floats  # (n,): the window's one value, or NaN if it has several
-    is_negative: Bools  # (n,): whether any value in the window is
     ahead: Ints  # (n, S)
     context: Floats  # (n, Reader.context): the latest values as they are, for a pretrained model
 
@@ -71,18 +70,15 @@ class Windows:
         """One standard unit at the anchor, in the target's units, (n, S)."""
         return self.unit * np.cosh(self.anchor) * self.spread
 
-    def floor(self, lower: float) -> Floats:
-        """Return each window's lower bound, (n,): the training history's, unless it breaks that."""
-        return np.where(self.is_negative, -np.inf, lower)
-
     def standardised(self, y: Floats) -> Floats32:
         """Put ``y``, one number or (n, S), on the standard scale."""
         return ((np.arcsinh(y / self.unit) - self.anchor) / self.spread).astype(np.float32)
 
-    def restored(self, standard: Floats32) -> Floats:
+    def restored(self, standard: np.ndarray) -> Floats:
         """Return standard values (n, S, k) in the target's units."""
         values = self.anchor[..., None] + self.spread[..., None] * standard
-        np.clip(values, self.reach[:, None, :1], self.reach[:, None, 1:], out=values)
+        reach = np.arcsinh(self.extremes / self.unit) + _REACH
+        np.clip(values, reach[:, None, :1], reach[:, None, 1:], out=values)
         return self.unit[..., None] * np.sinh(values)
 
     def table(self) -> Floats32:
@@ -140,11 +136,10 @@ class Reader:
 
     def _read(self, grid: CovariateGrid, origins: Ints, ahead: Ints, statics: Floats32) -> Windows:
         panel, shape = grid.panel, ahead.shape
-        past = signals.read_past(panel, origins, self.lookback, self.usual_size)
-        lowest, highest = signals.extremes(past)
-        is_constant = lowest == highest
+        past = read_past(panel, origins, self.lookback, self.usual_size)
+        is_constant = past.lowest == past.highest
         found, effect = self._signals(past, ahead), np.float32(0)
-        baselines = self._baselines(found, past, is_constant, shape)
+        baselines = self._baselines(found, past, shape)
         if effects := grid.effects(past, origins, ahead):
             # Simple forecasts are made without the known columns' effect, which is then put back.
             found, effect = self._signals(replace(past, z=past.z - effects[0]), ahead), effects[1]
@@ -154,8 +149,7 @@ class Reader:
         found.plain.extend([*calendar(panel.frequency, self.cycles, ticks), *statics, is_constant])
         found.plain.extend([np.log(ahead / np.sqrt(self.horizon)), 2 * ahead / self.horizon - 1])
 
-        guesses = _stack(found.guesses, shape)
-        errors = self._usable(_stack(found.errors, shape), past, is_constant)
+        guesses, errors = self._guesses(found, list(found.guesses), past, shape)
         weights = np.where(np.isnan(guesses), 0, (errors.min(axis=0) / errors) ** _SHARPNESS)
         weights /= weights.sum(axis=0)
         anchor = (weights * np.nan_to_num(guesses)).sum(axis=0)
@@ -180,11 +174,8 @@ class Reader:
             unit=past.unit[:, None],
             anchor=(anchor + past.centre).T,
             spread=spread.T.astype(float),
-            reach=np.column_stack([lowest - _MAX_REACH, highest + _MAX_REACH])
-            + past.centre[:, None],
+            extremes=np.column_stack([past.lowest, past.highest]),
             deviation=past.deviation[:, None],
-            constant=np.where(is_constant, panel.values[panel.last_seen[origins]], np.nan),
-            is_negative=past.raw.min(axis=0) < 0,
             ahead=ahead.T,
             context=np.where(is_own, panel.values.take(cells, mode="clip"), np.nan),
         )
@@ -196,21 +187,33 @@ class Reader:
             if 1 < season <= self.lookback:
                 signals.add_season(found, past, ahead, season)
         signals.add_windows(found, past, self.windows)
+        signals.add_sizes(found, past, self.horizon)
         return found
 
-    def _baselines(
-        self, found: Signals, past: Past, is_constant: Bools, shape: tuple[int, ...]
-    ) -> Floats32:
+    def _baselines(self, found: Signals, past: Past, shape: tuple[int, ...]) -> Floats32:
         """Return each baseline's forecast and usual error, (BASELINES, 2, S, n)."""
-        errors = self._usable(_stack(found.errors[:4], shape), past, is_constant)
-        points = _stack(
-            [found.guesses[0], past.transformed(past.mean), found.guesses[:4][-1]], shape
-        )
-        baselines = np.stack([points, errors[[0, 2, -1]]], axis=1)
+        names = [name if name in found.guesses else "last_value" for name in BASELINES]
+        points, errors = self._guesses(found, names, past, shape)
+        points[1] = past.transformed(past.mean)
+        baselines = np.stack([points, errors], axis=1)
         # Seasonal naive falls back on the last value, where it has no season to repeat.
-        has_season = ~np.isnan(points[2]) & (len(errors) > 3)
-        baselines[2] = np.where(has_season, baselines[2], baselines[0])
+        baselines[2] = np.where(np.isnan(points[2]), baselines[0], baselines[2])
         return baselines
+
+    def _guesses(
+        self, found: Signals, names: list[str], past: Past, shape: tuple[int, ...]
+    ) -> tuple[Floats32, Floats32]:
+        """Return simple forecasts and their errors, kept above what so few values can vouch for."""
+        points, errors = (_stack([found.guesses[name][i] for name in names], shape) for i in (0, 1))
+        worst = np.fmax(*(found.guesses[name][1] for name in BASELINES[:2]))
+        worst = np.nan_to_num(worst, nan=self.usual_spread)
+        floor = self.usual_spread / past.count ** np.where(past.lowest == past.highest, 0.5, 1.5)
+        floor = np.maximum(floor, 1e-3 * worst).astype(np.float32)
+        unknown = (
+            worst
+            * np.array([1 + (name not in BASELINES) for name in names], np.float32)[:, None, None]
+        )
+        return points, np.hypot(np.where(np.isnan(errors), unknown, errors), floor)
 
     def _features(
         self, found: Signals, past: Past, anchor: Floats32, spread: Floats32
@@ -229,13 +232,6 @@ class Reader:
             *found.plain,
         ]
 
-    def _usable(self, errors: Floats32, past: Past, is_constant: Bools) -> Floats32:
-        """Fill in unknown errors, and keep each above what so few values could vouch for."""
-        worst = np.nan_to_num(np.fmax.reduce(errors[:3]), nan=self.usual_spread)
-        count = past.seen.sum(axis=0)
-        floor = self.usual_spread / np.where(is_constant, np.sqrt(count), count**1.5)
-        return np.hypot(np.where(np.isnan(errors), worst, errors), np.maximum(floor, 1e-3 * worst))
-
 
 def _usual_size(panel: Panel) -> float:
     sizes = panel.sizes[panel.sizes > 0]
@@ -244,8 +240,7 @@ def _usual_size(panel: Panel) -> float:
 
 def _usual_spread(panel: Panel) -> float:
     """Return the median series' mean change in one step, on the scale of the windows."""
-    changes = np.abs(np.diff(panel.transformed(), prepend=0))
-    changes[panel.bounds[:-1]] = np.nan
+    changes = np.abs(panel.changes)
     totals = np.add.reduceat(np.nan_to_num(changes), panel.bounds[:-1])
     counts = np.add.reduceat(~np.isnan(changes), panel.bounds[:-1], dtype=int)
     if (totals > 0).any():

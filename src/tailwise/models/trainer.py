@@ -1,7 +1,7 @@
 """The one training loop, for every network in the product."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -45,7 +45,6 @@ def train(
     generator: torch.Generator,
     *,
     name: str = "network",
-    orthogonal: Sequence[Tensor] = (),
     progress: Callable[[str], None] | None = None,
 ) -> TrainingCurve:
     """Train ``network``, and leave it in evaluation mode with its best held-out weights.
@@ -58,11 +57,9 @@ def train(
         Gives the loss on rows that are not trained on. It is called after each epoch.
     generator
         Shuffles the rows.
-    orthogonal
-        Hidden weight matrices that take Muon's steps in place of Adam's.
     """
     parameters = [p for p in network.parameters() if p.requires_grad]
-    optimiser = Optimiser(parameters, schedule.weight_decay, orthogonal)
+    optimiser = Optimiser(parameters, schedule.weight_decay)
     n_batches = math.ceil(n_rows / schedule.batch_size)
     n_steps = min(n_batches, schedule.max_steps_per_epoch or n_batches)
     train_losses: list[float] = []

@@ -1,0 +1,186 @@
+"""The estimator: frames, covariates, ratios, files and bad input."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from panels import fit, medians, noise, panel, steps
+from scipy import stats
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from tailwise import DataError, TailForecaster, load
+from tailwise.datasets import make_usage
+
+LEVELS = [0.01, 0.5, 0.99]
+
+
+@pytest.fixture(scope="module")
+def usage():
+    return make_usage(12, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def model(usage):
+    return fit(usage, 3)
+
+
+def quantiles(forecast):
+    return forecast.distribution.quantile(LEVELS)
+
+
+def test_pandas_and_polars_get_the_same_answer_each_in_its_own_type(usage, model):
+    ours, theirs = model.predict().to_frame(), fit(usage.to_pandas(), 3).predict().to_frame()
+    assert ours.columns == ["unique_id", "ds", "mean", "q0.05", "q0.5", "q0.95"]
+    assert isinstance(theirs, pd.DataFrame)
+    assert_array_equal(theirs["q0.95"], ours["q0.95"])
+
+
+def test_a_series_forecast_depends_on_neither_row_order_nor_other_series(usage, model):
+    whole = model.predict().to_frame()
+    shuffled = usage.sample(fraction=1, shuffle=True, seed=0).select(usage.columns[::-1])
+    again = model.predict(shuffled.with_columns(extra=1)).to_frame().sort("unique_id", "ds")
+    assert_allclose(again["q0.95"], whole["q0.95"], rtol=1e-5)
+    assert_allclose(model.predict(usage[-24:]).to_frame()["q0.95"], whole["q0.95"][-3:], rtol=1e-5)
+
+
+def test_rescaling_the_target_rescales_the_answer(usage, model):
+    scaled = fit(usage.with_columns(pl.col("y") * 1024), 3).predict()
+    assert_allclose(quantiles(scaled), 1024 * quantiles(model.predict()), rtol=1e-3)
+
+
+@pytest.mark.parametrize("offset", [0, -50, 5e8])
+def test_plain_noise_gets_its_true_band_wherever_it_lies(offset):
+    history = panel(offset + noise(20, 100), pl.Series(range(100)))
+    found = fit(history, 2).predict().distribution.quantile([0.05, 0.5, 0.95]) - offset
+    assert_allclose(np.median(found, axis=0), stats.norm.ppf([0.05, 0.5, 0.95]), atol=0.25)
+
+
+def test_a_steady_trend_is_followed():
+    line = 100 + 5 * np.arange(46)
+    forecast = fit(panel(line[:40] + noise(1, 40), steps(40, "1y"))).predict()
+    assert_allclose(medians(forecast)[0], line[40:], atol=8)
+
+
+def test_a_saved_model_answers_as_before(model, usage, tmp_path):
+    model.save(tmp_path / "model.tailwise")
+    loaded = load(tmp_path / "model.tailwise")
+    assert loaded.get_params() == model.get_params()
+    for history in (None, usage[:50]):
+        assert_array_equal(quantiles(loaded.predict(history)), quantiles(model.predict(history)))
+    assert_array_equal(loaded.predict().sample_paths(5), model.predict().sample_paths(5))
+
+
+def test_the_blend_holds_the_baselines_and_its_weights_add_up(model):
+    assert {"network", "last_value", "past_mean", "seasonal_naive"} <= set(model.weights_)
+    assert sum(model.weights_.values()) == pytest.approx(1)
+    assert min(model.weights_.values()) >= -1e-6
+
+
+@pytest.mark.parametrize("name", ["last_value", "past_mean", "seasonal_naive"])
+def test_a_baseline_is_what_its_name_says(usage, name):
+    y = usage["y"].to_numpy().reshape(12, 24)
+    expected = {
+        "last_value": np.repeat(y[:, -1:], 3, axis=1),
+        "past_mean": np.repeat(y.mean(axis=1, keepdims=True), 3, axis=1),
+        "seasonal_naive": y[:, 12:15],
+    }
+    assert_allclose(medians(fit(usage, 3, model=name).predict()), expected[name], rtol=1e-5)
+
+
+def test_a_past_only_covariate_that_leads_the_target_is_used():
+    weather = noise(4, 303, seed=1)
+    values = 50 + 5 * weather[:, :-3] + 0.5 * noise(4, 300)
+    forecast = fit(panel(values, steps(300, "1d"), weather=weather[:, 3:]), 3).predict()
+    assert np.abs(medians(forecast) - (50 + 5 * weather[:, -3:])).mean() < 1.5
+
+
+def test_a_static_covariate_tells_how_spiky_a_new_series_is():
+    is_wild = np.arange(200) % 2 == 1
+    values = 100 * np.exp(np.where(is_wild, 0.5, 0.05)[:, None] * noise(200, 8))
+    kinds = np.where(is_wild, "wild", "calm")[:, None]
+    newcomers = panel([[100, 101]] * 2, kind=[["calm"], ["wild"]])
+    low, high = fit(panel(values, kind=kinds), 1).predict(newcomers).distribution.interval(0.9)
+    assert (high - low)[1] > 2 * (high - low)[0]
+
+
+def test_per_learns_the_ratio_and_answers_in_the_targets_units():
+    allowance = np.where(np.arange(26) < 23, 100.0, 400) * np.ones((5, 1))
+    allowance[:, -1] = 1000
+    whole = panel(allowance * (0.5 + 0.01 * noise(5, 26)), allowance=allowance)
+    history, future = (
+        whole.filter(is_past == (pl.col("ds") < date(2025, 1, 1))) for is_past in (True, False)
+    )
+    assert_allclose(medians(fit(history, 2, per_col="allowance").predict()), 200, rtol=0.05)
+    known = fit(history, 2, per_col="allowance", known_cols=["allowance"])
+    assert_allclose(medians(known.predict(future=future)), [[200, 500]] * 5, rtol=0.05)
+
+
+def test_windows_replace_the_rolling_windows(usage):
+    assert fit(usage, 1, windows=[2, 9], model="last_value").model_.reader.windows == (2, 9)
+
+
+def test_a_single_series_needs_no_id_and_one_value_is_enough():
+    frame = fit(pl.DataFrame({"ds": [date(2026, 1, 1)], "y": [8]}), 2, freq="mo").predict()
+    assert frame.to_frame().columns[0] == "ds"
+    assert_array_equal(medians(frame), [[8, 8]])
+    assert frame.group().total().distribution.quantile(0.95) > 17
+
+
+def test_an_unfitted_clone_says_so(model):
+    with pytest.raises(NotFittedError):
+        clone(model).predict()
+
+
+SMALL = panel([[1, 2, 3], [4, 5, 6]], price=[1.0, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("history", "arguments", "message"),
+    [
+        (
+            SMALL.with_columns(y=pl.Series([1, 2, 3, 4, np.inf, 6], strict=False)),
+            {},
+            "inf in 's001' at 2023-02-01",
+        ),
+        (SMALL.with_columns(y=pl.Series([*"1234x6"])), {}, "'x' in 's001' at 2023-02-01"),
+        (SMALL.with_columns(pl.col("ds").shift()), {}, "'ds' is empty in row 1"),
+        (SMALL.with_columns(ds=pl.lit("soon")), {}, "row 1 holds 'soon'"),
+        (panel([[1, 2], [np.nan, np.nan]]), {}, "'s001' must have at least one value"),
+        (SMALL.clear(), {}, "no rows"),
+        (SMALL[:1], {}, "Pass freq="),
+        (SMALL.drop("unique_id"), {}, "name the id column"),
+        (SMALL, {"target_col": "prise"}, "Did you mean 'price'"),
+        (SMALL, {"known_cols": ["y"]}, "two roles"),
+        (SMALL.with_columns(price=0), {"per_col": "price"}, "above 0.*in 's000' at 2023-01-01"),
+        (SMALL, {"horizon": 0}, "horizon must be a whole number"),
+        (SMALL, {"horizon": 10**9}, "horizon must be a whole number"),
+        (SMALL, {"windows": [0]}, "windows must be a whole number"),
+        (SMALL, {"freq": "fortnight"}, "freq must be a step"),
+        (SMALL, {"model": "arima"}, "model must be one of default"),
+        (SMALL, {"loss": "huber"}, "takes no loss"),
+        (SMALL, {"duplicates": "first"}, "duplicates must be one of"),
+        (SMALL, {"model": "last_value", "pretrained": "x"}, "joins the default blend"),
+    ],
+)
+def test_bad_input_is_named(history, arguments, message):
+    with pytest.raises(DataError, match=message):
+        TailForecaster(**{"horizon": 2} | arguments).fit(history)
+
+
+def test_known_covariates_must_cover_every_step_once():
+    model = fit(SMALL, 2, known_cols=["price"])
+    future = panel(np.zeros((2, 5)), price=1.0).drop("y")
+    shared = future[:5].drop("unique_id")
+    assert_array_equal(*(quantiles(model.predict(future=given)) for given in (future, shared)))
+    for given, message in (
+        (None, "'price' is known ahead"),
+        (future[:-1], "no row in 's001' at 2023-05-01"),
+        (pl.concat([future, future[-1]]), "two rows in 's001' at 2023-05-01"),
+        (future.drop("price"), "no column 'price'"),
+    ):
+        with pytest.raises(DataError, match=message):
+            model.predict(future=given)
