@@ -24,6 +24,11 @@ SCORES: Floats = _SPAN * np.sinh(np.arange(-_HALF_KNOTS, _HALF_KNOTS + 1) * _CRO
 TAIL_PROB = float(special.ndtr(-_EDGE_SCORE))
 
 _WIDTHS = np.diff(SCORES)
+# Bins are narrower than any segment, so a score is in its bin's first segment or in the next.
+_BINS_PER_SCORE = 32
+_SEGMENT_ENDS = np.r_[SCORES[1:-1], np.inf]
+_BIN_STARTS = np.arange(2 * _EDGE_SCORE * _BINS_PER_SCORE + 1) / _BINS_PER_SCORE - _EDGE_SCORE
+_SEGMENT_OF_BIN = np.searchsorted(_SEGMENT_ENDS, _BIN_STARTS)
 _TAIL_KNOTS = np.array([-5, -3, -1])
 
 
@@ -88,9 +93,10 @@ class Curve:
 
     def at(self, scores: Floats) -> Floats:
         """Return the quantiles, (n, k), at normal scores of shape (n, k) or (1, k)."""
-        position = np.arcsinh(scores / _SPAN) * (_HALF_KNOTS / _CROWDING) + _HALF_KNOTS
-        segment = np.clip(position, 0, len(_WIDTHS) - 1).astype(np.intp)
-        along = np.clip((scores - SCORES[segment]) / _WIDTHS[segment], 0, 1)
+        bins = (np.clip(scores, -_EDGE_SCORE, _EDGE_SCORE) + _EDGE_SCORE) * _BINS_PER_SCORE
+        segment = _SEGMENT_OF_BIN.take(bins.astype(np.intp))
+        segment += scores >= _SEGMENT_ENDS.take(segment)
+        along = np.clip((scores - SCORES.take(segment)) / _WIDTHS.take(segment), 0, 1)
         cells = segment + len(SCORES) * np.arange(len(self.values))[:, None]
         knots = self.values.ravel()
         start, end = knots.take(cells), knots.take(cells + 1)
