@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tailwise import limits
-from tailwise.arrays import Floats
+from tailwise.arrays import Bools, Floats
 from tailwise.data import dates
 from tailwise.data.days import ORDERS, parse_day
 from tailwise.errors import DataError
@@ -130,9 +130,9 @@ def learn(series: pl.Series, categorical: bool = False) -> tuple[Column | None, 
     return (_learn_dates(series, format), None) if format else _learn_categories(series)
 
 
-def is_missing(series: pl.Series) -> pl.Series:
+def is_missing(series: pl.Series) -> Bools:
     """Say which cells are null or NaN."""
-    return series.is_nan().fill_null(True) if series.dtype.is_float() else series.is_null()
+    return np.isnan(series.to_numpy()) if series.dtype.is_float() else series.is_null().to_numpy()
 
 
 def as_numbers(series: pl.Series) -> Floats:

@@ -24,14 +24,14 @@ _SMALL = Design(
 )
 _MEDIUM = Design(
     "medium network",
-    Body(48, 2),
-    steps=1200,
+    Body(32, 3),
+    steps=900,
     batch_size=256,
     learning_rate=0.02,
-    weight_decay=0.05,
+    weight_decay=0.1,
     anchored=False,
-    max_epochs=150,
-    sparsity=0.6,
+    max_epochs=80,
+    sparsity=0.5,
 )
 _WIDE = Design(
     "wide network",
@@ -41,7 +41,7 @@ _WIDE = Design(
     learning_rate=0.01,
     weight_decay=0.2,
     anchored=False,
-    max_epochs=60,
+    max_epochs=45,
     sparsity=0.15,
 )
 _SLOW_TREES = Boosting(rate=0.06, depth=7, row_share=0.8, max_rounds=1200, tolerance=0.0005)

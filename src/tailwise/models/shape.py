@@ -2,8 +2,9 @@
 
 import math
 import sys
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.models import network
 from tailwise.models.base import Settings, TrainingCurve
 from tailwise.models.mixture import Mixture, first_fit
-from tailwise.models.network import Body
+from tailwise.models.network import Body, Weights
 from tailwise.models.trainer import Schedule, train
 from tailwise.storage import stored
 
@@ -24,7 +25,8 @@ _MAX_HELD_OUT_ROWS = 3000  # For each member, to judge an epoch.
 _ROWS_PER_COMPONENT = 40
 _MAX_COMPONENTS = 4
 _MIN_EPOCHS = 3
-_PENALTY_RAMP = 0.4  # Of the steps.
+# As shares of the planned training.
+_PENALTY_RAMP, _EARLY_PEAK, _PATIENCE = 0.35, 0.4, 0.4
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,6 @@ class Design:
     max_epochs: int = 40
     shape_freedom: float = 0.3  # How fast a row's components part from those of all rows.
     sparsity: float = 0.0  # A group penalty on each input, over the root of the row count.
-    orthogonal: bool = False
     row_counts: range = range(sys.maxsize)  # The sizes of table that it is trained on.
 
 
@@ -80,7 +81,6 @@ class Shape:
 
     anchored: bool
     weights: dict[str, Floats32]
-    n_components: int
     spread: float  # The deviation of the errors about the anchor, which the mixture is in units of.
     curve: TrainingCurve
 
@@ -101,33 +101,22 @@ class Shape:
         n_members = min(design.n_members or n_folds, n_folds)
         rng = settings.rng(1)
         generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
-        weights = network.initial_weights(
+        first = network.initial_weights(
             design.body, n_members, n_numbers, start.x.shape[1], len(bias), generator
         )
-        weights["head_bias"] = torch.tensor(bias[:, None]).float().repeat(n_members, 1, 1)
-        module = nn.ParameterDict(weights).to(settings.device)
-        lesson = _Lesson(
-            module, gains, start, outcomes._replace(target=errors / spread), design, rng
-        )
-        hidden = [value for name, value in module.items() if name.startswith(("weight", "waves"))]
-        curve = train(
-            module,
-            lesson.batch_loss,
-            lesson.held_out_loss,
-            lesson.n_rows,
-            lesson.schedule,
-            generator,
-            name=design.name,
-            orthogonal=hidden if design.orthogonal else (),
-            progress=settings.progress,
-        )
-        arrays = {name: value.detach().cpu().numpy() for name, value in module.items()}
-        arrays["head"] *= gains
-        return cls(design.anchored, arrays, n_components, spread, curve)
-
-    @property
-    def n_members(self) -> int:
-        return len(self.weights["head"])
+        first["head_bias"] = torch.tensor(bias[:, None]).float().repeat(n_members, 1, 1)
+        outcomes = outcomes._replace(target=errors / spread)
+        lesson = _Lesson(gains, start, outcomes, n_members, design, rng, settings.device)
+        schedule = _schedule(design, lesson.n_rows)
+        weights, curve = lesson.teach(first, schedule, generator)
+        if curve.best_epoch <= _EARLY_PEAK * schedule.max_epochs:
+            # It overfitted while its rate was still high. A shorter run can end at a low one.
+            shorter = replace(schedule, max_epochs=2 * curve.best_epoch, patience=None)
+            tries = (weights, curve), lesson.teach(first, shorter, generator)
+            weights, curve = min(tries, key=lambda taught: min(taught[1].held_out_loss))
+        settings.progress(f"Trained the {design.name}")
+        weights["head"] *= gains
+        return cls(design.anchored, weights, spread, curve)
 
     @cached_property
     def _tensors(self) -> dict[str, Tensor]:
@@ -169,10 +158,12 @@ def _schedule(design: Design, n_rows: int) -> Schedule:
     n_steps = design.steps * max(n_rows / 10_000, 1) ** 0.5
     n_steps = min(n_steps, design.max_epochs * n_batches)
     per_epoch = min(n_batches, math.ceil(n_steps / _MIN_EPOCHS))
+    n_epochs = round(n_steps / per_epoch)
     return Schedule(
         batch_size,
         design.learning_rate,
-        round(n_steps / per_epoch),
+        n_epochs,
+        patience=max(round(_PATIENCE * n_epochs), _MIN_EPOCHS),
         weight_decay=design.weight_decay,
         max_grad_norm=2.0,
         max_steps_per_epoch=per_epoch,
@@ -184,48 +175,57 @@ class _Lesson:
 
     def __init__(
         self,
-        module: nn.ParameterDict,
         gains: Floats32,
         start: Start,
         outcomes: Outcomes,
+        n_members: int,
         design: Design,
         rng: np.random.Generator,
+        device: str,
     ) -> None:
-        self._weights, self._design = dict(module.items()), design
-        device, folds = module["head"].device, outcomes.folds
+        self._design, self._device = design, device
         weights = outcomes.weights / outcomes.weights.mean()
         self._x, self._logits, self._gains, self._target, self._row_weights = (
             torch.as_tensor(part, dtype=torch.float32, device=device)
             for part in (start.x, start.atom_logits, gains, outcomes.target, weights)
         )
         self._classes = torch.as_tensor(outcomes.classes, device=device)
-        members = range(len(module["head"]))
-        self._training = _stack([rng.permutation(np.flatnonzero(folds != k)) for k in members])
-        held = [rng.permutation(np.flatnonzero(folds == k))[:_MAX_HELD_OUT_ROWS] for k in members]
-        self._training, self._held = self._training.to(device), _stack(held).to(device)
+        held = [outcomes.folds == member for member in range(n_members)]
+        training = [rng.permutation(np.flatnonzero(~rows)) for rows in held]
+        judging = [rng.permutation(np.flatnonzero(rows))[:_MAX_HELD_OUT_ROWS] for rows in held]
+        self._training, self._held = _stack(training).to(device), _stack(judging).to(device)
         self._noise = torch.Generator(device).manual_seed(int(rng.integers(2**31)))
         self.n_rows = self._training.shape[1]
-        self.schedule = _schedule(design, self.n_rows)
-        self._strength = design.sparsity / math.sqrt(self.n_rows) / len(members)
-        self._n_steps = 0
+        self._strength = design.sparsity / math.sqrt(self.n_rows) / n_members
 
-    def batch_loss(self, index: Tensor) -> Tensor:
-        loss = self._loss(self._training[:, index], training=True)
-        if not self._strength:
-            return loss
-        # At full strength from the start, the penalty would silence inputs before they are tried.
-        self._n_steps += 1
-        ramp = min(self._n_steps / (_PENALTY_RAMP * self._design.steps), 1)
-        return torch.add(loss, network.input_norms(self._weights), alpha=self._strength * ramp)
+    def teach(
+        self, first: dict[str, Tensor], schedule: Schedule, generator: torch.Generator
+    ) -> tuple[dict[str, Floats32], TrainingCurve]:
+        """Train a copy of the ``first`` weights."""
+        module = nn.ParameterDict({name: value.clone() for name, value in first.items()})
+        weights, steps = dict(module.to(self._device).items()), count(1)
+        ramp = _PENALTY_RAMP * schedule.max_epochs * (schedule.max_steps_per_epoch or 1)
 
-    def held_out_loss(self) -> Tensor:
-        return self._loss(self._held, training=False)
+        def batch_loss(index: Tensor) -> Tensor:
+            loss = self._loss(weights, self._training[:, index], training=True)
+            # At full strength from the start, the penalty would silence inputs still untried.
+            strength = self._strength * min(next(steps) / ramp, 1)
+            return (
+                torch.add(loss, network.input_norms(weights), alpha=strength) if strength else loss
+            )
 
-    def _loss(self, rows: Tensor, training: bool) -> Tensor:
+        held_out_loss = partial(self._loss, weights, self._held, training=False)
+        name = self._design.name
+        curve = train(
+            module, batch_loss, held_out_loss, self.n_rows, schedule, generator, name=name
+        )
+        return {name: value.detach().cpu().numpy() for name, value in weights.items()}, curve
+
+    def _loss(self, weights: Weights, rows: Tensor, training: bool) -> Tensor:
         dropout = self._design.body.dropout * training
         x = nn.functional.embedding(rows, self._x).mT
-        outputs = network.run(self._weights, x, dropout, self._noise)
-        outputs = torch.addcmul(self._weights["head_bias"], outputs, self._gains)
+        outputs = network.run(weights, x, dropout, self._noise)
+        outputs = torch.addcmul(weights["head_bias"], outputs, self._gains)
         mixture, atoms = _read(outputs, self._logits.shape[1])
         fit = mixture.log_density(self._target[rows])
         if training and not self._design.anchored:

@@ -1,5 +1,6 @@
 """Boosted trees on each fold, which give a held-out prediction for every training row."""
 
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from tailwise.storage import stored
 
 _INNER_FOLDS = 5
 _ROUNDS_PER_CHECK = 8
+_BINS_IN_ALL, _MIN_BINS = 6400, 24
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,14 @@ class Trees:
         """
         used = np.ones(len(sample), bool) if learn_from is None else learn_from
         n_workers = min(settings.n_jobs, sample.n_folds) if settings.device == "cpu" else 1
-        parameters = _parameters(boosting, objective, settings, settings.n_jobs // n_workers)
+        # On macOS, XGBoost's OpenMP threads are reported to crash beside torch's (pytorch#191933).
+        n_threads = 1 if sys.platform == "darwin" else settings.n_jobs // n_workers
+        parameters = _parameters(boosting, objective, settings, n_threads)
+
+        # In a wide table, searching the bins of every column would take most of the time.
+        parameters["max_bin"] = max(
+            min(boosting.n_bins, _BINS_IN_ALL // len(sample.n_categories)), _MIN_BINS
+        )
 
         def begin(fold: int) -> _Growth:
             return _Growth(sample, fold, used, margin, objective, parameters, settings)
@@ -155,7 +164,6 @@ def _parameters(
         "lambda": boosting.penalty,
         "colsample_bynode": boosting.column_share,
         "subsample": boosting.row_share,
-        "max_bin": boosting.n_bins,
         "device": settings.device,
         "nthread": n_threads,
         # Reseeding each round makes the trees the same whichever thread grows them.

@@ -27,7 +27,7 @@ def as_times(series: pl.Series, format: str | None = None) -> Floats:
 
 def as_groups(series: pl.Series) -> Ints:
     """Number the distinct values from 0. Each row without a value is a group of its own."""
-    missing = column_kinds.is_missing(series).to_numpy()
+    missing = column_kinds.is_missing(series)
     ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     return np.unique(np.where(missing, -1 - np.arange(len(series)), ranks), return_inverse=True)[1]
 
