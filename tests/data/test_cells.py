@@ -124,6 +124,8 @@ def test_one_late_day_settles_a_whole_column(column, spelling):
         ("2021-W02", date(2021, 1, 11)),
         ("3. März 2021", date(2021, 3, 3)),
         ("1/31/2024 6:30 PM", datetime(2024, 1, 31, 18, 30)),
+        ("20141029T063000", datetime(2014, 10, 29, 6, 30)),
+        ("20141029T063000Z", datetime(2014, 10, 29, 6, 30, tzinfo=UTC)),
         ("31.01.2024 24:00", datetime(2024, 2, 1)),
         ("2024-01-31T18:30:00.25", datetime(2024, 1, 31, 18, 30, 0, 250_000)),
         ("2024-01-31T18:30:00Z", datetime(2024, 1, 31, 18, 30, tzinfo=UTC)),
@@ -131,6 +133,16 @@ def test_one_late_day_settles_a_whole_column(column, spelling):
 )
 def test_periods_and_times_are_read(column, cell, expected):
     assert column(cell) == [expected]
+
+
+def test_eight_digits_are_a_date_only_under_that_name(saved):
+    frame = read_table(saved("sale_date,order\n20240131,20240131\n20240201,20240201\n"))
+    assert frame.row(0) == (date(2024, 1, 31), 20240131)
+
+
+def test_a_column_of_words_is_not_taken_for_numbers_with_strays(saved):
+    with pytest.raises(DataError, match=r"has none: row 2 holds 'roof'.*numbers are 'cost'"):
+        read(saved("job,cost\nroof,1\ndoor,2\n")).numbers("job")
 
 
 def test_offsets_across_a_clock_change_keep_both_the_instant_and_the_hour(column):

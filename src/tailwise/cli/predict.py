@@ -74,7 +74,7 @@ def predict(
     sample
         Add this many random draws for each row.
     point
-        Add a point prediction. "extremes" is biased upwards on purpose.
+        Add a point prediction. "extremes" is biased on purpose, to suit large outcomes.
     explain
         Add the three columns that most drive each row's centre, and its tail.
     total
@@ -88,7 +88,9 @@ def predict(
     n_jobs
         The number of cores. By default, all.
     """
-    model = model / "model.tailwise" if model.is_dir() else model
+    from tailwise.storage import MODEL_FILE, load
+
+    model = model / MODEL_FILE if model.is_dir() else model
     refuse_overwrite(out, [model, file, future])
     if file is not None and not (file.exists() or str(file) == "-"):
         raise DataError(f"There is no file {file}.")
@@ -96,11 +98,12 @@ def predict(
     from tailwise.regression import TailRegressor
     from tailwise.regression.questions import DEFAULT_LEVELS, Questions
     from tailwise.regression.streaming import Predictor
-    from tailwise.storage import load
 
     questions = Questions(
         parse_numbers(levels, "--levels") or DEFAULT_LEVELS,
-        *map(parse_limits, (above, below, excess)),
+        parse_limits(above),
+        parse_limits(below),
+        parse_limits(excess),
         parse_numbers(shortfall, "--shortfall"),
         std,
         sample,
@@ -139,7 +142,7 @@ def predict(
         progress(*tally.lines())
         n_rows = tally.n_rows
     if point == "extremes":
-        progress("The column 'extremes' is biased upwards on purpose. Add up 'mean' for totals.")
+        progress("The column 'extremes' is biased on purpose. For totals, add up 'mean'.")
     progress(f"Predicted {n_rows:,} rows into {'standard output' if str(out) == '-' else out}.")
 
 

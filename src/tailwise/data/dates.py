@@ -3,6 +3,7 @@
 import re
 from datetime import date, timedelta
 from itertools import pairwise
+from typing import cast
 
 import polars as pl
 
@@ -23,7 +24,15 @@ _STAMP = (
     r"(?<clock>[0-9]{1,2}(?:[:.h][0-9]{2}[0-9:.,]*(?:\s*[ap]\.?\s?m\.?)?|\s*[ap]m))"
     rf"(?<zone>{_ZONE})?)?$"
 )
-_ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_COMPACT = "^([0-9]{8})T([0-9]{2})([0-9]{2})([0-9]{2})"
+_ISO_FORMATS = {
+    "[0-9]{4}-[0-9-]+ ": "%Y-%m-%d %H:%M:%S%.f",
+    "[0-9]{4}-[0-9-]+T": "%Y-%m-%dT%H:%M:%S%.f",
+    _COMPACT: "%Y%m%dT%H%M%S",
+    "[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
+}
+# Polars takes 01-02-03 for a day in the year 1, and knows years that Python does not.
+_ISO_DAYS = range(-354_285, 2_932_897)  # The years 1000 to 9999, in days since 1970.
 _MONTH_AND_NUMBER = re.compile(r"[0-9]{2}\W*[^\W0-9]+\.?|[^\W0-9]+\W*[0-9]{2}")
 _N_PROBED = 50
 # One order wins on regularity if it fills this much of its grid and the others this little.
@@ -92,6 +101,11 @@ def is_date(text: pl.Series) -> pl.Series:
     return (parts["day"].is_in(known) & on_the_clock).fill_null(False)
 
 
+def is_named_as_date(name: str) -> bool:
+    """Say whether a name is like "date", "sale_date" or "Timestamp"."""
+    return bool(re.search(r"(?i)(?:\b|_)(?:date|datum|fecha|datetime|timestamp)(?:\b|_)", name))
+
+
 def parse_clock(text: pl.Series) -> pl.Series:
     """Return times of day (``18:30``, ``18.30.00``, ``6:30 PM``) as durations from midnight."""
     parts = text.str.to_lowercase().str.extract_groups(rf"^\s*{_CLOCK}\s*$").struct.unnest()
@@ -109,23 +123,23 @@ def parse_clock(text: pl.Series) -> pl.Series:
 
 
 def _split(text: pl.Series) -> pl.DataFrame:
-    return text.str.strip_chars().str.extract_groups(_STAMP).struct.unnest()
+    spaced = text.str.strip_chars().str.replace(_COMPACT, "${1} ${2}:${3}:${4}")
+    return spaced.str.extract_groups(_STAMP).struct.unnest()
 
 
 def parse_iso(text: pl.Series) -> pl.Series | None:
     """Parse a column that is all in one ISO form, many times faster than the general way."""
-    first = text.first(ignore_nulls=True)
-    if not isinstance(first, str) or not re.match("[0-9]{4}-", first):
+    first = str(text.first(ignore_nulls=True))
+    format = next((form for start, form in _ISO_FORMATS.items() if re.match(start, first)), None)
+    if format is None:
         return None
-    if len(first) == len("2026-01-31"):
-        values = text.str.to_date("%Y-%m-%d", strict=False)
-    else:
-        values = text.str.to_datetime(_ISO_FORMATS["T" in first], time_unit="us", strict=False)
+    is_timed = "%H" in format
+    values = text.str.strptime(pl.Datetime("us") if is_timed else pl.Date, format, strict=False)
     if values.null_count() > text.null_count():
         return None
-    # Polars takes 01-02-03 for a day in the year 1, and knows years that Python does not.
-    ends = values.gather([values.arg_min() or 0, values.arg_max() or 0])
-    return values if ends.dt.year().is_between(1000, 9999).all() else None
+    ticks, per_day = values.to_physical(), 86_400_000_000 if is_timed else 1
+    ends = (cast(int, end) // per_day for end in (ticks.min(), ticks.max()))
+    return values if all(end in _ISO_DAYS for end in ends) else None
 
 
 def _settle(name: str, days: list[str], readings: dict[str, list[date]], prefer: str | None) -> str:

@@ -97,6 +97,8 @@ def are_serial_days(names: list[str]) -> bool:
 
 
 def _from_digits(text: str, digits: list[str], order: str) -> date | None:
+    if re.fullmatch("[0-9]{8}", text):
+        return date(_full_year(text[:4]), int(text[4:6]), int(text[6:]))
     if len(digits) == 2:
         month, year = sorted(digits, key=len)
         return date(_full_year(year), int(month), 1) if len(month) <= 2 else None

@@ -201,4 +201,4 @@ def _fit(head: str, delimiter: str, n_rows: int) -> float:
         return 0.0
     cells = pl.Series([cell for row in run[:20] for cell in row])
     untidy = cells.str.contains(f'[{_DELIMITERS}"]') & ~numbers.is_number(cells)
-    return len(run) / len(rows) - untidy.sum() / len(cells) / 4 + 1
+    return len(run) / len(rows) - int(untidy.sum()) / len(cells) / 4 + 1

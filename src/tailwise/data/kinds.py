@@ -23,6 +23,8 @@ _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{10,}|[0-9]{19,})\s*$"
 
 def kind_of(column: pl.Series) -> Kind:
     """Return a column's kind. Stray cells do not change it: the conversion names them."""
+    if _holds_compact_dates(column):
+        return "date"
     if column.dtype == pl.String:
         return _kind_of_text(column)
     if column.dtype == pl.Null:
@@ -43,6 +45,16 @@ def parse_booleans(text: pl.Series) -> pl.Series:
     """Return true or false. Other cells give null."""
     truth = _TRUTH | _LOOSE_TRUTH
     return category_key(text).replace_strict(truth, default=None, return_dtype=pl.Boolean)
+
+
+def _holds_compact_dates(column: pl.Series) -> bool:
+    """Say whether a column that is called a date holds ones like 20240131."""
+    if not dates.is_named_as_date(column.name) or not column.count():
+        return False
+    if not column.dtype.is_integer() and column.dtype != pl.String:
+        return False
+    sample = _sample(column.drop_nulls()).cast(pl.String)
+    return sample.str.contains("^[0-9]{8}$").all() and dates.is_date(sample).all()
 
 
 def _kind_of_text(text: pl.Series) -> Kind:

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from tailwise import limits
 from tailwise.arrays import Bools, Ints
@@ -130,7 +131,7 @@ class _Top:
         fits = (self.wide & (self.n_fitting > self.n_misfits))[rows]
         for place, row in enumerate(rows):
             if fits[place] and (self.n_fitting[row] >= 2 or fits[place : place + 3].all()):
-                return row
+                return int(row)
         return len(self.rows)
 
     def _likeness(self, row: int) -> tuple[int, bool, bool]:
@@ -175,7 +176,7 @@ def _has_row_names(body: list[list[str]], n_names: int) -> bool:
 def _under_merged_cells(upper: list[str], names: list[str]) -> list[str]:
     """Put before each name the heading that spans it, which is saved in its first cell only."""
     padded = [cell.strip() for cell in upper] + [""] * len(names)
-    spans = accumulate(padded, lambda last, cell: cell or last)
+    spans = pl.Series(padded).replace("", None).forward_fill().fill_null("")
     return [
         f"{span} {name}".strip() if name else own
         for span, own, name in zip(spans, padded, names, strict=False)

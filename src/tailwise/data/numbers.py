@@ -126,6 +126,6 @@ def _spelled_plainly(text: pl.Series, decimal: str) -> pl.Series:
         # Moving the point in the text is exact, where dividing by 100 is not.
         pl.when(cell.str.contains("%", literal=True)).then(pl.lit("e-2")).otherwise(pl.lit("")),
     )
-    spelled = pl.when(cell.str.contains(ACCOUNTING_ZERO)).then(pl.lit("0"))
-    spelled = spelled.when(cell.str.contains(_PATTERNS[decimal])).then(plain)
+    zero = pl.when(cell.str.contains(ACCOUNTING_ZERO)).then(pl.lit("0"))
+    spelled = zero.when(cell.str.contains(_PATTERNS[decimal])).then(plain)
     return pl.DataFrame({"cell": text}).select(spelled).to_series()

@@ -86,7 +86,7 @@ def _fit(rows: pl.DataFrame, names: tuple[str, ...], is_long: bool) -> list[_Fit
         return [_Fit(1, n_repeats, names)]
     spans = rows.group_by(names).agg(pl.max(_TIME) - pl.min(_TIME) + 1)[_TIME]
     may_be_measure = any(rows[n].dtype != pl.String and not is_named_as_id(n) for n in names)
-    broken = rows.height < _UNBROKEN * spans.cast(pl.Int64).sum()
+    broken = rows.height < _UNBROKEN * int(spans.cast(pl.Int64).sum())
     # One value for each row or two is the mark of an order number, unless the name says otherwise.
     is_short = 2 * len(spans) > rows.height and names != ("unique_id",)
     if is_long and (is_short or (may_be_measure and broken)):

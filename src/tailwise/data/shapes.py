@@ -85,6 +85,7 @@ def as_long(table: Table, roles: Roles, before: PanelShape | None) -> Long:
         if is_wide and (len(targets) > 1 or (before and before.layout == "series")):
             return _from_series(table, targets, times, time_cols, time)
         words = [*ids, *(name for name in others.columns if name not in targets)]
+        targets.sort(key=lambda name: frame[name].n_unique() <= 2)  # A flag is seldom the one.
         target = _only_target(targets, words if times.is_unique().all() else [])
     frame = frame.with_columns(table.numbers(target))
     return Long("long", frame, table.lines, ids, time, target, ids, time_cols)

@@ -130,7 +130,7 @@ def _recoded(stream: IO[bytes], encoding: str) -> codecs.StreamRecoder:
         "".encode(encoding)
     except LookupError:
         raise DataError(f"--encoding {encoding!r} is not known. Try cp1250 or utf-16-le.") from None
-    return codecs.EncodedFile(stream, "utf-8", encoding)  # type: ignore[arg-type]
+    return codecs.EncodedFile(stream, "utf-8", encoding)
 
 
 @contextmanager

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import polars as pl
 
-from tailwise.data.cells import ROW
-from tailwise.data.columns import match_column, quoted
+from tailwise.data import numbers
+from tailwise.data.cells import ROW, is_missing_word
+from tailwise.data.columns import listed, match_column, quoted
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
 from tailwise.data.typist import Typist
 from tailwise.errors import DataError
@@ -37,10 +38,22 @@ class Table:
         """Return a column as Float64, or raise a ``DataError`` naming a cell that is no number."""
         column = self.frame[match_column(name, self._names)]
         if not column.dtype.is_numeric() and column.dtype != pl.Boolean:
+            text = column.cast(pl.String, strict=False)
+            if not (numbers.is_number(text).any() or is_missing_word(text.drop_nulls()).all()):
+                numeric = [c.name for c in self.frame if c.dtype.is_numeric()]
+                raise DataError(
+                    f"Column {column.name!r} must hold numbers, but has none: row {self.lines[0]} "
+                    f"holds {str(column[0])[:60]!r}. "
+                    + (
+                        f"Those with numbers are {listed(numeric)}."
+                        if numeric
+                        else "No column has."
+                    )
+                )
             known = Reading(
                 ReadOptions(), self.reading.dialect, {column.name: ColumnType("number")}
             )
-            cells = pl.DataFrame([self.lines.alias(ROW), column.cast(pl.String)])
+            cells = pl.DataFrame([self.lines.alias(ROW), text])
             typist = Typist(cells, ReadOptions(), self.reading.dialect, known)
             column = typist.convert(categorical=(), codes={}).to_series()
             raise_problems(typist.problems)

@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from tailwise.data.columns import category_key, listed, name_key, quoted
-from tailwise.data.dates import parse_clock
+from tailwise.data.dates import is_named_as_date, parse_clock
 from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS, SERIAL_DAYS
 from tailwise.errors import DataError
 
@@ -39,7 +39,6 @@ _CALENDARS = (
     ("year", "quarter"),
     ("year",),
 )
-_DATE_NAME = re.compile(r"(?:\b|_)(?:date|datum|fecha|datetime|timestamp)(?:\b|_)")
 _STEP_NAME = re.compile(r"ds|t|time|period|(?:time ?|time_)?step|time[ _](?:idx|index)|yyyymm(dd)?")
 # Numbers that stand for dates: their range, the moment they count from, and their unit in seconds.
 _EPOCHS = (
@@ -128,7 +127,7 @@ def _filled_part(column: pl.Series) -> str | None:
 
 def _names_steps(column: pl.Series) -> bool:
     name = name_key(column.name)
-    named = _DATE_NAME.search(name) or _STEP_NAME.fullmatch(name)
+    named = is_named_as_date(name) or _STEP_NAME.fullmatch(name)
     return bool(named) or part_of(column) not in (None, "weekday")
 
 

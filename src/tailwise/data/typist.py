@@ -78,6 +78,8 @@ class Typist:
             return self._categories(column.cast(pl.String))
         if kind == "empty":
             return pl.Series(name, dtype=pl.Float64).extend_constant(None, len(column))
+        if kind == "date" and column.dtype.is_integer():
+            column = column.cast(pl.String)
         if column.dtype == pl.String:
             parse = {"number": self._numbers, "date": self._dates, "time": parse_times}
             values = parse.get(kind, parse_booleans)(column)

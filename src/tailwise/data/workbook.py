@@ -26,7 +26,7 @@ class WorkbookFile:
         try:
             _check_size(path)
             book = fastexcel.read_excel(path.read_bytes())
-            sheet = _choose_sheet(book, options.sheet, earlier and earlier.dialect.sheet)
+            sheet = _choose_sheet(book, options.sheet, earlier.dialect.sheet if earlier else None)
             cells = _as_text(book, sheet)
         except (fastexcel.FastExcelError, *ARCHIVE_ERRORS) as error:
             raise DataError(

@@ -4,8 +4,9 @@ import gzip
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 import polars as pl
 
@@ -56,7 +57,9 @@ def as_inert(text: pl.Series) -> pl.Series:
     return text.zip_with(~risky | harmless, ("'" + text).alias(text.name))
 
 
-def _write_csv(blocks: Iterable[pl.DataFrame], handle: IO[bytes], delimiter: str) -> None:
+def _write_csv(
+    blocks: Iterable[pl.DataFrame], handle: BinaryIO | BufferedIOBase, delimiter: str
+) -> None:
     for number, block in enumerate(blocks):
         names = as_inert(pl.Series(block.columns, dtype=pl.String))
         columns = [_as_cells(column).alias(name) for column, name in zip(block, names, strict=True)]
