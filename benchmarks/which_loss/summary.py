@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.markdown import number, table
-from benchmarks.results import geometric_mean, over_seeds
+from benchmarks.ratios import geometric_mean, over_seeds
 from benchmarks.which_loss.sets import REAL, SIMULATED
 
 REFERENCE = "MSE"

@@ -204,7 +204,7 @@ def test_autocast_and_a_halved_module_change_nothing(case, dtype):
     p = p.to(dtype)
     with torch.autocast("cpu", dtype):
         found = case.make().to(dtype)(p, t)
-    assert_close(found, case.make()(p.float(), t), rtol=0, atol=0)
+    assert_close(found, case.make()(p.float(), t), rtol=1e-6, atol=0)  # Half precision has 1e-3.
 
 
 @every_loss

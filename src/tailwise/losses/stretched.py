@@ -67,7 +67,7 @@ class StretchedMSELoss(Loss):
         if (target_mean is None) != (target_size is None):
             raise DataError("Give both target_mean and target_size, the mean of |target|, or none.")
 
-    def forward(
+    def forward(  # type: ignore[override]
         self, input: Any, target: Any, temporal_weights: Any = None, weight: Any = None
     ) -> Any:
         return self._evaluate(input, target, weight, recency=temporal_weights, counts=weight)

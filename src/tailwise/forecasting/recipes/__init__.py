@@ -5,7 +5,7 @@ from functools import partial
 
 from tailwise.forecasting.examples import Examples, WindowModel
 from tailwise.forecasting.recipes.sequences import learn_sequences
-from tailwise.forecasting.recipes.window_recipe import fit_window_recipe
+from tailwise.forecasting.recipes.window_recipe import WindowLearner, fit_window_recipe
 from tailwise.models.base import Settings
 from tailwise.models.recipes.boosted import learn_xgboost
 from tailwise.models.recipes.choice import OWN, TREE_REFUSALS, check_pair
@@ -13,7 +13,7 @@ from tailwise.models.recipes.regimes import learn_regimes
 
 __all__ = ["RECIPES", "check_recipe"]
 
-_LEARNERS = {
+_LEARNERS: dict[str, WindowLearner] = {
     "lstm": partial(learn_sequences, "LSTM", False),
     "transformer": partial(learn_sequences, "transformer", False),
     "xgboost": lambda examples, task: learn_xgboost(task),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ _MAX_PATCHES = 16
 _STATE_WIDTH = 32
 _DECODER_WIDTH = 64
 _N_HEADS = 4
+
+_linear = partial(nn.Linear, device="meta")
 
 
 @stored
@@ -46,10 +49,10 @@ class _Network(nn.Module):
         self.n_patches = math.ceil(design.n_lags / self.patch)
         encoder = _LSTM if design.name == "LSTM" else _Transformer
         self.encoder = encoder(2 * self.patch, self.n_patches)
-        self.window = nn.Linear(_STATE_WIDTH + design.n_summaries, _DECODER_WIDTH)
-        self.step = nn.Linear(design.n_step_features, _DECODER_WIDTH)
-        self.hidden = nn.Linear(_DECODER_WIDTH, _DECODER_WIDTH)
-        self.head = nn.Linear(_DECODER_WIDTH, 1)
+        self.window = _linear(_STATE_WIDTH + design.n_summaries, _DECODER_WIDTH)
+        self.step = _linear(design.n_step_features, _DECODER_WIDTH)
+        self.hidden = _linear(_DECODER_WIDTH, _DECODER_WIDTH)
+        self.head = _linear(_DECODER_WIDTH, 1)
 
     def forward(self, past: Tensor, summary: Tensor, steps: Tensor) -> Tensor:
         """Map past (n, lags, 2), summary (n, d) and steps (n, S, k) to points (n, S, 1)."""
@@ -62,7 +65,7 @@ class _Network(nn.Module):
 class _LSTM(nn.Module):
     def __init__(self, n_inputs: int, n_patches: int) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(n_inputs, _STATE_WIDTH, batch_first=True)
+        self.lstm = nn.LSTM(n_inputs, _STATE_WIDTH, batch_first=True, device="meta")
 
     def forward(self, patches: Tensor) -> Tensor:
         return self.lstm(patches)[0][:, -1]
@@ -71,10 +74,16 @@ class _LSTM(nn.Module):
 class _Transformer(nn.Module):
     def __init__(self, n_inputs: int, n_patches: int) -> None:
         super().__init__()
-        self.embed = nn.Linear(n_inputs, _STATE_WIDTH)
-        self.places = nn.Parameter(torch.empty(n_patches, _STATE_WIDTH))
+        self.embed = _linear(n_inputs, _STATE_WIDTH)
+        self.places = nn.Parameter(torch.empty(n_patches, _STATE_WIDTH, device="meta"))
         self.layer = nn.TransformerEncoderLayer(
-            _STATE_WIDTH, _N_HEADS, 2 * _STATE_WIDTH, dropout=0, batch_first=True, norm_first=True
+            _STATE_WIDTH,
+            _N_HEADS,
+            2 * _STATE_WIDTH,
+            dropout=0,
+            batch_first=True,
+            device="meta",
+            norm_first=True,
         )
 
     def forward(self, patches: Tensor) -> Tensor:

@@ -64,8 +64,8 @@ def learn_sequences(name: str, with_trees: bool, examples: Examples, task: Task)
     ]
     inputs = [x[used] for x in _inputs(windows, bounds, None if guess is None else guess[cells])]
     design = SequenceNetwork(name, inputs[0].shape[1], inputs[1].shape[1], inputs[2].shape[2])
-    networks, *held = Networks.fit(design, inputs, cells[used], guess, task)
-    return Learned(SequenceModel(bounds, trees, networks), *held)
+    networks, rows, points = Networks.fit(design, inputs, cells[used], guess, task)
+    return Learned(SequenceModel(bounds, trees, networks), rows, points)
 
 
 def _inputs(windows: Windows, bounds: list[Bounds], guess: Floats | None) -> list[Floats32]:

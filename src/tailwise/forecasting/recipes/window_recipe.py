@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from tailwise.models.base import Rows, Settings, TrainingCurve
 from tailwise.models.recipes.recipe import Recipe, fit_recipe
 from tailwise.models.recipes.task import Learned, Task
 from tailwise.storage import stored
+
+WindowLearner = Callable[[Examples, Task], Learned]
 
 
 @stored
@@ -43,9 +46,8 @@ class WindowRecipe:
         return self.recipe.scaling.restore(rows, standard)
 
 
-def fit_window_recipe(
-    learn: Callable[[Examples, Task], Learned], examples: Examples, settings: Settings
-) -> WindowRecipe:
+def fit_window_recipe(learn: WindowLearner, examples: Examples, settings: Settings) -> WindowRecipe:
     sample, seen = examples.sample(), np.isfinite(examples.y)
     task = Task.of(sample, settings, np.broadcast_to(examples.sizes, seen.shape)[seen])
-    return WindowRecipe(fit_recipe(partial(learn, examples), sample, task).model)
+    fitted = fit_recipe(partial(learn, examples), sample, task)
+    return WindowRecipe(cast(Recipe, fitted.model))

@@ -22,6 +22,11 @@ PairFunction = Callable[[Floats, Floats], Floats]  # Of (points, targets).
 
 _BOOSTING = {"default": Boosting(), "best": Boosting(rate=0.04, max_rounds=1500, patience=4)}
 _QUICK = Boosting(rate=0.3, max_rounds=48, patience=1, tolerance=0.003)
+# Of the error over delta. Autograd would give the same, and take longer than the trees do.
+_SLOPES: dict[str, Callable[[Floats], Floats]] = {
+    "huber": lambda bends: bends.clip(-1, 1),
+    "log_cosh": np.tanh,
+}
 _LEAST_CURVATURE = 0.01  # Of the usual one, where a loss is flat.
 _MAX_ROWS_FOR_THE_START = 2000
 _LEAST_REACH = 1e-3  # In standard units.
@@ -72,11 +77,8 @@ def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
 
 
 def _robust_objective(task: Task) -> Objective:
-    def slopes(points: Floats, y: Floats) -> Floats:
-        bends = (points - y) / task.delta
-        return bends.clip(-1, 1) if task.choice.name == "huber" else np.tanh(bends)
-
-    return _objective(task.built_in_loss(), slopes)
+    slope = _SLOPES[task.choice.name]
+    return _objective(task.built_in_loss(), lambda points, y: slope((points - y) / task.delta))
 
 
 def _own_objective(task: Task) -> Objective:
@@ -129,6 +131,6 @@ def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
     def start(y: Floats, weights: Floats) -> float:
         some = slice(None, None, -(-len(y) // _MAX_ROWS_FOR_THE_START))
         y, weights = y[some], weights[some]
-        return minimise(lambda at: losses(np.full(len(y), at), y) @ weights, (y.min(), y.max()))
+        return minimise(lambda at: weights.dot(losses(np.full(len(y), at), y)), (y.min(), y.max()))
 
     return Objective(derivatives, losses, start)

@@ -47,7 +47,7 @@ class Choice:
     @classmethod
     def of(cls, settings: Settings) -> "Choice":
         """Read ``loss``, ``delta`` and ``quantile``, and refuse those that make no sense."""
-        loss = "mse" if settings.loss is None else settings.loss
+        loss: Any = "mse" if settings.loss is None else settings.loss
         if isinstance(loss, Mapping):
             arguments = dict(loss)
             name = _name(str(arguments.pop("name", None)))

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from torch import nn
@@ -32,12 +33,12 @@ class MLP:
     name: str = "MLP"
 
     def build(self) -> nn.Module:
-        first, second = self.widths
+        (first, second), linear = self.widths, partial(nn.Linear, device="meta")
         body = nn.Sequential(
-            *(nn.Linear(self.n_inputs, first), nn.ReLU(inplace=True), Dropout(_DROPOUT)),
-            *(nn.Linear(first, second), nn.ReLU(inplace=True)),
+            *(linear(self.n_inputs, first), nn.ReLU(inplace=True), Dropout(_DROPOUT)),
+            *(linear(first, second), nn.ReLU(inplace=True)),
         )
-        return nn.Sequential(OrderedDict(body=body, head=nn.Linear(second, 1)))
+        return nn.Sequential(OrderedDict(body=body, head=linear(second, 1)))
 
     def schedule(self, n_cases: int) -> Schedule:
         return Schedule(
@@ -75,8 +76,10 @@ def learn_mlp(task: Task, trees: Trees | None = None, guess: Floats | None = Non
     """``guess`` is the out-of-fold point of ``trees``."""
     inputs, x = table_inputs(task)
     x = with_guess(x, guess)
-    networks, *held = Networks.fit(MLP(x.shape[1]), [x], np.arange(len(x))[:, None], guess, task)
-    return Learned(TableNetwork(inputs, trees, networks), *held)
+    networks, rows, points = Networks.fit(
+        MLP(x.shape[1]), [x], np.arange(len(x))[:, None], guess, task
+    )
+    return Learned(TableNetwork(inputs, trees, networks), rows, points)
 
 
 def learn_hybrid(task: Task) -> Learned:

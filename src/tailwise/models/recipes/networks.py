@@ -29,7 +29,10 @@ class Design(Protocol):
     def name(self) -> str: ...
 
     def build(self) -> nn.Module:
-        """Return the network, whose last layer is ``head``. It runs on the meta device."""
+        """Return the network, whose last layer is ``head``.
+
+        It is on the meta device, where layers draw nothing from the global generator.
+        """
 
     def schedule(self, n_cases: int) -> Schedule: ...
 
@@ -44,6 +47,8 @@ class Networks:
     curves: list[TrainingCurve]
 
     @classmethod
+    @torch.inference_mode(False)
+    @torch.enable_grad()
     def fit(
         cls,
         design: Design,
@@ -140,8 +145,6 @@ class _Lesson:
         shift = self._task.best_shift(*self.points(network, cases), bounds)
         network.get_parameter("head.bias").detach().add_(shift)
 
-    @torch.inference_mode(False)
-    @torch.enable_grad()
     def _unit(self, network: nn.Module, cases: Tensor) -> float:
         """Return what to divide the loss by, for its slopes to be about 1 whatever its units."""
         points, rows = self._run_in_blocks(network, cases)
@@ -189,8 +192,7 @@ class Dropout(nn.Module):
 
 def _initial_weights(design: Design, generator: torch.Generator) -> dict[str, Tensor]:
     """Draw weights as ``nn.Linear`` does, but for a head of zeros and norms that change nothing."""
-    with torch.device("meta"):
-        shapes = {name: value.shape for name, value in design.build().state_dict().items()}
+    shapes = {name: value.shape for name, value in design.build().state_dict().items()}
     weights = {}
     for name, shape in shapes.items():
         if name.startswith("head."):
@@ -200,11 +202,10 @@ def _initial_weights(design: Design, generator: torch.Generator) -> dict[str, Te
         else:
             bound = 1 / math.sqrt(shapes[name.replace("bias", "weight")][-1])
             weights[name] = torch.empty(shape).uniform_(-bound, bound, generator=generator)
-    return weights
+    return {name: value.float() for name, value in weights.items()}
 
 
 def _assemble(design: Design, weights: dict[str, Tensor]) -> nn.Module:
-    with torch.device("meta"):  # Where layers draw nothing from the global generator.
-        network = design.build()
+    network = design.build()
     network.load_state_dict(weights, assign=True)
     return network

@@ -42,7 +42,11 @@ def learn_regimes(task: Task) -> Learned:
     boosting = replace(boosting_for(task), min_leaf=_MIN_GATE_LEAF)
     gates = [
         Trees.fit(
-            replace(sample, y=1.0 * (regime > k)), boosting, task.settings, LOGISTIC, regime >= k
+            replace(sample, y=(regime > k).astype(float)),
+            boosting,
+            task.settings,
+            LOGISTIC,
+            regime >= k,
         )
         for k in range(regime.max())
     ]
