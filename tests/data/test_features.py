@@ -64,7 +64,7 @@ def test_training_settles_a_date_that_is_ambiguous_at_prediction():
 def test_times_are_read_on_their_own_clock():
     stamps = pd.date_range(datetime(2024, 3, 29, 18), periods=4, freq="D", tz="Europe/London")
     assert_allclose(
-        encoded(stamps.append(stamps[:1] - timedelta(hours=6)))[:, -1], [0.75] * 4 + [0.5]
+        encoded(stamps.append(stamps[:1] - timedelta(hours=6)))[:, 1], [0.75] * 4 + [0.5]
     )
 
 

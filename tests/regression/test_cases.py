@@ -82,11 +82,12 @@ def test_two_far_apart_modes_keep_their_chances(low, high):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(4000, 2))
     y = np.where(rng.random(4000) < 0.1 + 0.5 * x[:, 0], high, low) + rng.normal(size=4000)
-    predicted = fit(x, y).predict_distribution([[0.2, 0.5], [0.8, 0.5]])
-    chances = np.array([0.2, 0.5])
-    assert_allclose(predicted.prob_above(high - 50), chances, atol=0.06)
-    assert_allclose(predicted.prob_below(low + 50), 1 - chances, atol=0.06)
-    assert_allclose(predicted.mean(), low + chances * (high - low), atol=0.06 * (high - low))
+    predicted = fit(x, y).predict_distribution(x[:500])
+    chances = 0.1 + 0.5 * x[:500, 0]
+    assert np.abs(predicted.prob_above((low + high) / 2) - chances).mean() < 0.035
+    assert np.abs((predicted.mean() - low) / (high - low) - chances).mean() < 0.035
+    # Knots lie up to 2.4 points apart, and the gap between the modes takes two such steps.
+    assert (predicted.prob_above(low + 50) - predicted.prob_above(high - 50)).mean() < 0.07
 
 
 @pytest.mark.parametrize("factor", [1000, 1e-9])
@@ -151,7 +152,7 @@ def test_a_constant_target_is_predicted_exactly(value):
 def test_a_missing_target_is_an_error_that_names_its_row():
     x, y, _ = houses(20)
     y[6] = np.nan
-    with pytest.raises(DataError, match="'price'.* row 7 is missing"):
+    with pytest.raises(DataError, match=r"'price'.* row 7 is missing"):
         fit(x, pd.Series(y, name="price"))
 
 

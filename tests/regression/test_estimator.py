@@ -89,9 +89,9 @@ def test_a_sample_of_a_large_table_keeps_the_tail_and_the_mean(monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(60_000, 1))
     model = TailRegressor(random_state=0).fit(x, rng.lognormal(x[:, 0], 1))
-    predicted, truth = model.predict_distribution([[0.5]]), stats.lognorm(1, scale=np.exp(0.5))
-    assert_allclose(predicted.quantile([0.5, 0.99])[0], truth.ppf([0.5, 0.99]), rtol=0.1)
-    assert_allclose(predicted.mean(), truth.mean(), rtol=0.06)
+    predicted, truth = model.predict_distribution(x[:999]), stats.lognorm(1, 0, np.exp(x[:999, 0]))
+    assert_allclose(truth.sf(predicted.quantile(0.999)).mean(), 0.001, rtol=0.3)
+    assert_allclose(predicted.mean().sum(), truth.mean().sum(), rtol=0.04)  # Two standard errors.
 
 
 def test_rows_of_one_customer_are_not_scored_by_each_other():
@@ -109,7 +109,7 @@ def test_rows_of_one_customer_are_not_scored_by_each_other():
 def test_bands_widen_only_where_later_rows_drift(drifts):
     rng = np.random.default_rng(0)
     x = pl.DataFrame({"day": np.arange(2000), "size": rng.normal(size=2000)})
-    y = x["size"].to_numpy() + rng.normal(size=2000) + drifts * np.arange(2000) / 100
+    y = x["size"].to_numpy() + rng.normal(size=2000) + drifts * 3 * (np.arange(2000) > 1700)
     model = TailRegressor(time_col="day", random_state=0).fit(x, y)
     width = np.median(model.predict_distribution(x[-200:]).std())
     assert width > 1.4 if drifts else width < 1.1

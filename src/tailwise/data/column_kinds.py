@@ -94,11 +94,15 @@ class Dates:
 
     @property
     def width(self) -> int:
-        return 1 + len(self.cycles)
+        return 1 + 3 * len(self.cycles)
 
     def encode(self, series: pl.Series) -> Floats:
         days = as_days(series, self.format)
         places = [_place_in(cycle, days) for cycle in self.cycles]
+        # Trees read the place itself. A network needs to know that the cycle's ends meet.
+        for cycle, place in zip(self.cycles, list(places), strict=True):
+            angle = place * (2 * np.pi / _CYCLES[cycle])
+            places += [np.cos(angle), np.sin(angle)]
         return np.column_stack([np.clip(days, self.first, self.last) - self.first, *places])
 
 

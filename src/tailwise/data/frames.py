@@ -25,6 +25,9 @@ def to_polars(table: Any) -> pl.DataFrame:
             raise DataError(f"Two columns are named {repeated[0]!r}. Rename or drop one.")
         columns = (column for _, column in table.items())
         return pl.DataFrame(dict(zip(names, map(to_series, columns), strict=True)))
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(table):
+        raise DataError("Sparse input is not supported. Pass the columns before one-hot encoding.")
     if isinstance(table, Mapping):
         cells = {str(name): value if np.ndim(value) else [value] for name, value in table.items()}
         if len({len(column) for column in cells.values()}) > 1:
@@ -77,9 +80,6 @@ def _is_records(table: Any) -> bool:
 
 
 def _as_matrix(table: Any) -> np.ndarray:
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(table):
-        raise DataError("Sparse input is not supported. Pass the columns before one-hot encoding.")
     # Lists go in as objects, or one text cell would turn every number into text.
     array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
     if array.ndim != 2:

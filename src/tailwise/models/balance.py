@@ -1,5 +1,6 @@
 """Make the predicted means add up to the actual total, with the least change to any quantile."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -32,14 +33,14 @@ def balance(
         return replace(calibration, scores=scores)
 
     # The secant method.
-    misses = {0.0: carried @ curve.mean() - actual}
-    last, size = 0.0, -np.copysign(_FIRST_STEP, misses[0.0])
+    misses = {0.0: float(carried @ curve.mean() - actual)}
+    last, size = 0.0, -math.copysign(_FIRST_STEP, misses[0.0])
     for _ in range(_MAX_STEPS):
-        misses[size] = carried @ curve_under(tilted(size)).mean() - actual
+        misses[size] = float(carried @ curve_under(tilted(size)).mean() - actual)
         slope = (misses[size] - misses[last]) / (size - last)
         if slope <= 0:
             break
-        last, size = size, np.clip(size - misses[size] / slope, -_MAX_SHIFT, _MAX_SHIFT)
+        last, size = size, min(max(size - misses[size] / slope, -_MAX_SHIFT), _MAX_SHIFT)
         if abs(size - last) < _FIRST_STEP / 10:
             return tilted(size)
     return tilted(min(misses, key=lambda size: abs(misses[size])))

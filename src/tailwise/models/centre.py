@@ -84,4 +84,4 @@ class Centre:
 
     def _guess(self, sizes: list[Floats], log_odds: Floats, x: Floats32) -> Guess:
         level = self.floor_trees.start if self.floor_trees else 0.0
-        return Guess(self.transform.inverse(sum(sizes) / len(sizes)), log_odds - level, x)
+        return Guess(self.transform.inverse(np.mean(sizes, axis=0)), log_odds - level, x)

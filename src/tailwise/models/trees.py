@@ -141,7 +141,7 @@ class Trees:
     def predict(self, x: Floats32, member: int | None = None) -> Floats:
         """Predict with the trees of one fold, or with the mean of all."""
         folds = self.folds if member is None else [self.folds[member]]
-        return sum(fold.predict(x) for fold in folds) / len(folds)
+        return np.mean([fold.predict(x) for fold in folds], axis=0)
 
 
 def _margin(booster: xgb.Booster, x: Floats32, rounds: tuple[int, int] = (0, 0)) -> Floats:

@@ -147,7 +147,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         fitted = engine.fit(sample, settings)
         validated = forward.fitted if forward else fitted
         self.n_features_in_ = table.width
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if has_names(X):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.features_, self.model_, self.seed_ = features, fitted.model, settings.seed
