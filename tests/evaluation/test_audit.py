@@ -113,6 +113,12 @@ def test_a_few_rows_prove_no_gain():
     assert "too little independent data" in found.summary()
 
 
+def test_a_few_rows_without_a_miss_do_not_prove_a_band_right():
+    y = np.arange(28)
+    found = audit(y, quantiles={0.05: y - 1, 0.95: y + 1, 0.99: y + 2})
+    assert [finding.tone for finding in found.verdict.findings[1:]] == ["neutral", "neutral"]
+
+
 def test_exposure_alone_earns_no_gain():
     rng = np.random.default_rng(0)
     years = rng.uniform(0.1, 3, 2000)

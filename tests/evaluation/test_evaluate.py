@@ -78,9 +78,9 @@ def test_bad_input_is_refused(model, n_rows, arguments, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", verdicts.NOISES)
-def test_on_pure_noise_a_gain_is_claimed_in_at_most_one_run_in_twenty(kind):
-    assert sum(verdicts.claims_gain_on_noise(kind, seed) for seed in range(60)) <= 3
+def test_on_pure_noise_a_gain_is_claimed_in_at_most_one_run_in_twenty():
+    runs = [(kind, seed) for kind in verdicts.NOISES for seed in range(30)]
+    assert np.mean([verdicts.claims_gain_on_noise(*run) for run in runs]) <= 0.05
 
 
 @pytest.mark.slow

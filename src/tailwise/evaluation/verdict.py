@@ -19,6 +19,7 @@ TONES: Mapping[Judgement, Tone] = {
     "unclear": "neutral",
 }
 _TOTAL_TOLERANCE = 0.02
+_LEAST_EXPECTED = 5
 _TOO_LITTLE = "Too little data to be sure."
 
 
@@ -69,13 +70,13 @@ def main_band(rows: Scored) -> float:
 def judge_coverage(metrics: Metrics, band: float) -> Judgement:
     """Judge a band. It may miss a tenth more or fewer outcomes than it says."""
     found = estimate_of(metrics, level_key("coverage", band))
-    return found.judge(band, tolerance=0.1 * (1 - band), widest=0.2)
+    return found.judge(band, 0.1 * (1 - band), widest=0.2 * _can_pass(metrics, 1 - band))
 
 
 def judge_exceedances(metrics: Metrics, level: float) -> Judgement:
     """Judge a quantile. It may be passed a fifth more or less often than it says."""
     found, rarer = estimate_of(metrics, level_key("above", level)), min(level, 1 - level)
-    return found.judge(1 - level, tolerance=0.2 * rarer, widest=min(4 * rarer, 0.2))
+    return found.judge(1 - level, 0.2 * rarer, min(4 * rarer, 0.2) * _can_pass(metrics, rarer))
 
 
 def judge_total(metrics: Metrics) -> Judgement:
@@ -96,6 +97,11 @@ def slope_finding(metrics: Metrics) -> Finding:
         "unclear": f"{found.capitalize()}, and should be 1. {_TOO_LITTLE}",
     }
     return Finding("Slope", f"{slope:z,.2f}", text[judgement], TONES[judgement])
+
+
+def _can_pass(metrics: Metrics, chance: float) -> bool:
+    """Whether enough misses are expected for their absence to mean anything."""
+    return metrics.get("n_rows", 0) * chance >= _LEAST_EXPECTED
 
 
 def _opening(metrics: Metrics, context: Context) -> tuple[str, str, Tone]:

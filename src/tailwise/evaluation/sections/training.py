@@ -17,7 +17,7 @@ def training_section(curves: Sequence[TrainingCurve]) -> Section:
     """Show the losses and gradient norms of the first few networks."""
     intro = (
         "Where the held-out loss turns up while the training loss falls, a network has begun to "
-        "learn noise. The epoch with the best held-out loss is the one kept."
+        "learn noise. The dashed line marks the epoch that was kept."
     )
     if len(curves) > _MOST_CURVES:
         intro += f" These are the first {_MOST_CURVES} of {len(curves)} networks."
