@@ -86,8 +86,8 @@ def test_two_far_apart_modes_keep_their_chances(low, high):
     chances = 0.1 + 0.5 * x[:500, 0]
     assert np.abs(predicted.prob_above((low + high) / 2) - chances).mean() < 0.035
     assert np.abs((predicted.mean() - low) / (high - low) - chances).mean() < 0.035
-    # Knots lie up to 2.4 points apart, and the gap between the modes takes two such steps.
-    assert (predicted.prob_above(low + 50) - predicted.prob_above(high - 50)).mean() < 0.07
+    # Knots lie up to 2.4 points apart, and the gap between the modes takes one or two steps.
+    assert (predicted.prob_above(low + 50) - predicted.prob_above(high - 50)).mean() < 0.048
 
 
 @pytest.mark.parametrize("factor", [1000, 1e-9])

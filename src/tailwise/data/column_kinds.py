@@ -1,6 +1,7 @@
 """How one column becomes numbers: as itself, as category codes, or as parts of a date."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
@@ -185,7 +186,7 @@ def _key(label: Any) -> str:
     """Spell 7, 7.0 and "7" alike, whatever the case or padding."""
     if label is None or label != label:
         return ""
-    key = str(label).strip().lower()
+    key = unicodedata.normalize("NFC", str(label)).strip().lower()
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else _TRUTH.get(key, key)
 
 

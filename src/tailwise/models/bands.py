@@ -1,8 +1,9 @@
 """A calibrated distribution around any model's point predictions."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
-from tailwise.arrays import Floats
+from tailwise.arrays import Floats, Floats32
 from tailwise.distribution import Distribution
 from tailwise.models.base import Rows, Sample, Settings
 from tailwise.models.presets import BANDS
@@ -29,10 +30,15 @@ class PointBands:
         Also return the distribution of each of those rows.
         """
         folds = settings.rng(5).permutation(len(sample)) % _N_FOLDS
-        rows = replace(sample.rows, x=point[:, None])
+        rows = _with_point(sample.rows, point)
         fitted = fit_stack(Sample(rows, sample.y, sample.weights, folds, (0,)), settings, BANDS)
-        bands = cls(fitted.model)
+        bands = cls(cast(Stack, fitted.model))
         return bands, bands.predict(sample.rows, point)
 
     def predict(self, rows: Rows, point: Floats) -> Distribution:
-        return self.stack.predict(replace(rows, x=point[:, None]))
+        return self.stack.predict(_with_point(rows, point))
+
+
+def _with_point(rows: Rows, point: Floats) -> Rows:
+    # It stays in float64, since a narrow band far from zero would not survive rounding.
+    return replace(rows, x=cast(Floats32, point[:, None]))

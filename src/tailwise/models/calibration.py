@@ -1,6 +1,7 @@
 """Move each quantile to where held-out outcomes say it belongs, as far as they can tell."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -18,6 +19,7 @@ _PRIOR_ERROR, _PRIOR_GROWTH, _PRIOR_LENGTH = 0.03, 0.03, 2.0
 _RANGE_LEVELS = np.array([0.15, 0.55, 0.95])  # Where in the predictions each range is centred.
 _SIZE_KNOT = int(np.searchsorted(SCORES, 0.5))
 _MIN_ROWS_BEYOND = 2
+_GAP = 5  # A rise this many times those on both sides of it together.
 
 
 @stored
@@ -44,16 +46,22 @@ class Calibration:
 
     def apply(self, knots: Floats) -> Floats:
         """Return the calibrated knots. Past the end knots, the last segment continues."""
-        segment = np.clip(np.searchsorted(SCORES, self.scores) - 1, 0, len(SCORES) - 2)
-        along = (self.scores - SCORES[segment]) / np.diff(SCORES)[segment]
-        shares, rises = _shares(knots[:, _SIZE_KNOT], self.centres), np.diff(knots, axis=1)
-        # Each new knot is the first old one, plus the share of each rise that lies below it.
-        steps = np.arange(len(SCORES) - 1)[:, None]
-        passed = (steps < segment[:, None]) + (steps == segment[:, None]) * along[:, None]
-        moved = sum(
-            share[:, None] * (rises @ part) for share, part in zip(shares.T, passed, strict=True)
-        )
-        return np.maximum.accumulate(knots[:, :1] + moved, axis=1)
+        places = _shares(knots[:, _SIZE_KNOT], self.centres) @ self._places
+        segments = np.clip(places, 0, len(SCORES) - 2).astype(np.intp)
+        along, cells = places - segments, segments + len(SCORES) * np.arange(len(knots))[:, None]
+        rises = np.diff(knots, axis=1, append=knots[:, -1:])
+        # A knot does not move into the empty gap between two modes, but to its nearer side.
+        is_gap = np.zeros(knots.shape, bool)
+        is_gap[:, 1:-2] = rises[:, 1:-2] > _GAP * (rises[:, :-3] + rises[:, 2:-1])
+        if is_gap.any():
+            along = np.where(is_gap.take(cells), along.round(), along)
+        return np.maximum.accumulate(knots.take(cells) + along * rises.take(cells), axis=1)
+
+    @cached_property
+    def _places(self) -> Floats:
+        """Where each score lies among the knots, counted in knots."""
+        segments = np.clip(np.searchsorted(SCORES, self.scores) - 1, 0, len(SCORES) - 2)
+        return segments + (self.scores - SCORES[segments]) / np.diff(SCORES)[segments]
 
 
 def _shares(sizes: Floats, centres: Floats) -> Floats:

@@ -11,6 +11,7 @@ from torch import Tensor
 from tailwise.arrays import Floats
 from tailwise.distribution import SCORES
 
+MAX_COMPONENTS = 4
 # The CDF is evaluated at these scores of each component, and inverted between them.
 _PROBES = (-4.2, -3.0, -2.0, -1.2, -0.4, 0.4, 1.2, 2.0, 3.0, 4.2)
 _EM_STEPS = 20
@@ -68,3 +69,12 @@ def first_fit(values: Floats, weights: Floats, n_components: int) -> tuple[Float
         squares = (belongs * (values - means) ** 2).sum(axis=1, keepdims=True)
         variances = (squares + _PRIOR_ROWS) / shares
     return np.log(shares / shares.sum())[:, 0], means[:, 0], np.log(variances)[:, 0] / 2
+
+
+def misfit(errors: Floats, weights: Floats) -> float:
+    """Return the mean negative log-density of ``errors`` under one mixture fitted to them."""
+    spread = errors.std() or 1.0
+    parts = first_fit(errors / spread, weights, MAX_COMPONENTS)
+    mixture = Mixture(*(torch.from_numpy(part)[None, :, None] for part in parts))
+    densities = mixture.log_density(torch.from_numpy(errors / spread)[None])[0].numpy()
+    return float(np.log(spread) - np.average(densities, weights=weights))

@@ -65,7 +65,8 @@ def run(
             kept = torch.rand(hidden.shape[1:], generator=generator, device=x.device) > dropout
             hidden = hidden * (kept / (1 - dropout))
         if f"weight{layer}" not in weights:
-            return weights["head"] @ hidden
+            outputs = weights["head"] @ hidden
+            return outputs.addcmul(weights["direct"], x[:, :1]) if "direct" in weights else outputs
         hidden = torch.baddbmm(weights[f"bias{layer}"], weights[f"weight{layer}"], hidden)
         layer += 1
 

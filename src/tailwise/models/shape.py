@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.models import network
 from tailwise.models.base import Settings, TrainingCurve
-from tailwise.models.mixture import Mixture, first_fit
+from tailwise.models.mixture import MAX_COMPONENTS, Mixture, first_fit
 from tailwise.models.network import Body, Weights
 from tailwise.models.trainer import Schedule, train
 from tailwise.storage import stored
@@ -23,7 +23,6 @@ from tailwise.storage import stored
 _LOG_STD_RANGE = (-6.0, 3.0)
 _MAX_HELD_OUT_ROWS = 3000  # For each member, to judge an epoch.
 _ROWS_PER_COMPONENT = 40
-_MAX_COMPONENTS = 4
 _MIN_EPOCHS = 3
 # As shares of the planned training.
 _PENALTY_RAMP, _EARLY_PEAK, _PATIENCE = 0.35, 0.4, 0.4
@@ -92,7 +91,7 @@ class Shape:
         body = outcomes.classes == 0
         errors = np.where(body, outcomes.target - start.anchor, 0)
         spread = math.sqrt(np.average(errors[body] ** 2, weights=outcomes.weights[body])) or 1.0
-        n_components = int(np.clip(body.sum() // _ROWS_PER_COMPONENT, 1, _MAX_COMPONENTS))
+        n_components = int(np.clip(body.sum() // _ROWS_PER_COMPONENT, 1, MAX_COMPONENTS))
         shared = first_fit(errors[body] / spread, outcomes.weights[body], n_components)
         bias = np.concatenate([[0, 0], *shared, np.zeros(start.atom_logits.shape[1])])
         gains = np.ones((len(bias), 1), np.float32)
@@ -105,6 +104,9 @@ class Shape:
             design.body, n_members, n_numbers, start.x.shape[1], len(bias), generator
         )
         first["head_bias"] = torch.tensor(bias[:, None]).float().repeat(n_members, 1, 1)
+        if design.anchored:
+            # A straight path from the trees' guess, which can also undo the anchor exactly.
+            first["direct"] = torch.zeros(n_members, len(bias), 1)
         outcomes = outcomes._replace(target=errors / spread)
         lesson = _Lesson(gains, start, outcomes, n_members, design, rng, settings.device)
         schedule = _schedule(design, lesson.n_rows)
@@ -115,7 +117,8 @@ class Shape:
             tries = (weights, curve), lesson.teach(first, shorter, generator)
             weights, curve = min(tries, key=lambda taught: min(taught[1].held_out_loss))
         settings.progress(f"Trained the {design.name}")
-        weights["head"] *= gains
+        for name in weights.keys() & {"head", "direct"}:
+            weights[name] *= gains
         return cls(design.anchored, weights, spread, curve)
 
     @cached_property

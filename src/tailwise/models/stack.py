@@ -9,12 +9,15 @@ from tailwise.distribution import SCORES, Distribution, rowwise
 from tailwise.models.base import Rows, TrainingCurve
 from tailwise.models.calibration import Calibration
 from tailwise.models.centre import Centre, Guess
+from tailwise.models.mixture import misfit
 from tailwise.models.shape import Forecast, Shape, Start
 from tailwise.models.transform import Transform
 from tailwise.models.units import Units
 from tailwise.storage import stored
 
 _MAX_SLOPE = 1.2
+_ROWS_COMPARED = 1000
+_CLEAR_GAIN = 0.2  # In the mean log-likelihood.
 _MIN_GUESS_STD = 0.1  # Guesses that barely differ are not stretched into a signal.
 
 
@@ -38,6 +41,11 @@ class Reader:
         mean, level = np.average(pair, axis=1, weights=weights)
         variance, covariance = np.cov(pair, aweights=weights, ddof=0)[0]
         slope = np.clip(covariance / variance, 0, _MAX_SLOPE) if np.ptp(pair[0]) else 0.0
+        # Where the guess only shifts weight between far-apart modes, it must not move them.
+        some = slice(None, None, -(-len(y) // _ROWS_COMPARED))
+        moves, targets = (pair[:, some].T - [mean, level]).T
+        anchored, free = (misfit(targets - s * moves, weights[some]) for s in (slope, 0))
+        slope = 0.0 if free < anchored - _CLEAR_GAIN else slope
         return cls(units, transform, mean, max(variance**0.5, _MIN_GUESS_STD), level, slope)
 
     def first_logits(self, rows: Rows, guess: Guess) -> Floats:
