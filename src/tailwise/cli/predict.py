@@ -78,7 +78,7 @@ def predict(
     explain
         Add the three columns that most drive each row's centre, and its tail.
     total
-        Write the answers for the sum over all rows, in place of each row's.
+        Write the answers for the sum over all rows, or over a forecaster's horizon.
     by
         Write them for the sum over each value of these columns.
     future
@@ -110,14 +110,12 @@ def predict(
     )
     fitted = load(model).set_params(n_jobs=n_jobs)
     if not isinstance(fitted, TailRegressor):
-        from tailwise.cli.forecast import predict_saved
+        from tailwise.cli.forecast_steps import predict_saved
         from tailwise.data import write_table
 
-        _refuse("a forecaster", below=below, excess=excess, shortfall=shortfall, std=std, ray=ray)
-        _refuse("a forecaster", sample=sample, point=point, explain=explain, total=total, by=by)
-        limits = parse_numbers(above, "--above")
+        _refuse("a forecaster", point=point, explain=explain, ray=ray)
         frame = predict_saved(
-            fitted, file, flags, future=future, levels=questions.levels, above=limits
+            fitted, file, flags, questions, future=future, by=by, total=total, seed=random_state
         )
         write_table(frame, out)
         progress(f"Wrote {frame.height:,} rows to {out}.")

@@ -85,6 +85,11 @@ class Forecast:
         return self.recall()
 
     @property
+    def key_rows(self) -> pl.DataFrame:
+        """The keys and the time of each row, under the history's own names."""
+        return pl.DataFrame([*(key.gather(self._row_series) for key in self.keys), self.times])
+
+    @property
     def _row_series(self) -> Ints:
         return np.repeat(np.arange(self.n_series), self.n_steps)
 
@@ -95,8 +100,7 @@ class Forecast:
         figures = {"mean": self.distribution.mean()}
         figures |= {} if self.point is None else {"point": self.point}
         figures |= zip(names, self.distribution.quantile(levels).T, strict=True)
-        keys = pl.DataFrame([*(key.gather(self._row_series) for key in self.keys), self.times])
-        return beside(keys, pl.DataFrame(figures))
+        return beside(self.key_rows, pl.DataFrame(figures))
 
     def to_frame(self, levels: ArrayLike = DEFAULT_LEVELS) -> Any:
         """Return the id, the time, ``mean`` and a column such as ``q0.95`` for each level.

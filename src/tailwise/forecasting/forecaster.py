@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from tailwise import limits, storage
+from tailwise.data import Reading
 from tailwise.data.columns import listed
 from tailwise.forecasting import arguments
 from tailwise.forecasting.arguments import as_count, as_list
@@ -91,6 +92,10 @@ class TailForecaster(BaseEstimator):
     >>> forecast.group("region").peak().to_frame(levels=[0.95]).columns
     ['region', 'ds', 'mean', 'q0.95']
     """
+
+    # How the command line read the history, so that it reads newer files the same way.
+    reading_: Reading
+    empty_end_: str | None
 
     def __init__(
         self,

@@ -89,7 +89,7 @@ class Frequency:
         return ~np.is_busday(_days(times), self.workdays)
 
     def skips_hours(self, times: pl.Series) -> bool:
-        """Say whether the hour that a clock change skips has no step, and one it repeats has two."""
+        """Say whether an hour that the clock skips has no step, and one that it repeats has two."""
         return self.unit == "clock" and bool(_zone(times)) and self.size <= HOUR
 
     def snap(self, ticks: Ints) -> Ints:

@@ -43,8 +43,13 @@ def find_groups(forecast: "Forecast", by: Any) -> tuple[pl.DataFrame, pl.DataFra
 def series_column(forecast: "Forecast", name: str) -> pl.Series:
     """Return a column that has one value for each series."""
     labels, panel = forecast.labels, forecast.panel
-    if panel is None or find_column(name, labels.columns):
-        return labels[match_column(name, labels.columns)]
+    if found := find_column(name, labels.columns):
+        return labels[found]
+    if panel is None:
+        raise DataError(
+            f"Column {name!r} must have one value for each group. "
+            f"Those that do are {listed(labels.columns)}."
+        )
     name = match_column(name, panel.rows.columns)
     raise DataError(
         f"Column {name!r} must have one value for each series, but it changes "

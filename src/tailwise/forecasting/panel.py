@@ -141,7 +141,7 @@ class Panel:
 
     def first_change(self, name: str) -> int | None:
         """Return the first row at which a column changes within a series, empty cells aside."""
-        rows = np.flatnonzero(~is_missing(self.rows[name]).to_numpy())
+        rows = np.flatnonzero(~is_missing(self.rows[name]))
         values, series = self.rows[name].gather(rows), self.row_series[rows]
         changes = (values[1:] != values[:-1]).to_numpy() & (series[1:] == series[:-1])
         return int(rows[changes.argmax() + 1]) if changes.any() else None

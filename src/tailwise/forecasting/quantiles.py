@@ -34,7 +34,7 @@ def as_distribution(windows: Windows, quantiles: Floats, support: Support) -> Di
 
 @dataclass(frozen=True)
 class Checks:
-    """The outcomes that held-out quantiles are judged on. All but ``seen`` have one row for each."""
+    """Outcomes to judge held-out quantiles on. All but ``seen`` have one row for each."""
 
     seen: Bools  # (n, S): which steps of the windows have an outcome
     y: Floats  # (rows, 1)

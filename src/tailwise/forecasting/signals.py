@@ -54,7 +54,7 @@ def add_levels(signals: Signals, past: Past, ahead: Ints, horizon: int) -> None:
         errors = recent_means(np.abs(change), paired, memory)
         left = recent_means(np.abs(change - int(lag) * slope) * paired, paired, memory[1:])[0]
         is_nearest = ~np.isnan(left) & ((2 * ahead >= lag) | (lag == 1))
-        # A lag of one season would flatter the steps around it, so errors never shrink with the lag.
+        # A lag of one season would flatter the steps near it, so no error shrinks with the lag.
         step_error = np.where(is_nearest, np.fmax(errors[1], step_error), step_error)
         trend_error = np.where(
             is_nearest, np.fmax(left * _flattery(n_pairs / int(lag)), trend_error), trend_error

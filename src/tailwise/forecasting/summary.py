@@ -15,13 +15,13 @@ from tailwise.forecasting.forecast import Forecast
 from tailwise.forecasting.groups import series_column
 
 
-def read_caps(forecast: Forecast, cap: float | str | None) -> Floats | None:
+def read_caps(forecast: Forecast, cap: float | str) -> Floats:
     """Return a cap for each series, from a number or from a column's latest values.
 
     A series whose column is empty has no cap.
     """
     if not isinstance(cap, str):
-        return None if cap is None else np.full(forecast.n_series, cap)
+        return np.full(forecast.n_series, cap)
     panel = forecast.panel
     if panel is not None and (name := find_column(cap, panel.rows.columns)):
         caps = read_numbers(panel.last_rows.with_columns(panel.latest(name)), name, panel.columns)
