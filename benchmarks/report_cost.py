@@ -55,7 +55,7 @@ def measure(n_rows: int, folder: Path) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", type=int, nargs="*", default=[8_000, 80_000, 800_000])
+    parser.add_argument("rows", type=int, nargs="*", default=[8_000, 80_000, 400_000])
     with tempfile.TemporaryDirectory() as folder:
         print(markdown.table([measure(rows, Path(folder)) for rows in parser.parse_args().rows]))
     print(machine.describe_machine())

@@ -164,7 +164,10 @@ def _locate(axis: Axis, scale: Scale, most: int, low: float, high: float) -> Any
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     elif scale != "symlog":
         whole = scale == "count"
-        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+        least = 2 if whole else 3
+        axis.set_major_locator(
+            ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=least)
+        )
     return axis.get_majorticklocs()
 
 
