@@ -117,7 +117,6 @@ class Explainer:
 
         The place just past the end of ``rows.x`` is the exposure.
         """
-        predict = getattr(predict, "predict", predict)
         names, owner = _assign(columns, rows.x.shape[1] + 1)
         typical = np.append(self.typical_x, self.typical_exposure or 1.0)
         base = self._measure(predict, typical[None])[0]
@@ -170,15 +169,15 @@ def _typical(column: Floats32, n_categories: int) -> float:
     if len(known) < len(column) / 2:
         return np.nan
     if n_categories:
-        return np.bincount(known.astype(np.int64)).argmax()
-    return np.quantile(known, 0.5, method="lower")
+        return float(np.bincount(known.astype(np.int64)).argmax())
+    return float(np.quantile(known, 0.5, method="lower"))
 
 
 def _fit_broken_line(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """Return the knots and the heights of the least-squares line with a few bends."""
     knots = np.unique(np.quantile(x, [0, 0.02, 0.15, 0.5, 0.85, 0.98, 1], method="lower"))
     hats = np.column_stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
-    return knots, np.linalg.lstsq(hats, y)[0]
+    return knots, np.linalg.lstsq(hats, y)[0].astype(float)
 
 
 def _assign(columns: Mapping[str, Sequence[int]], n_cells: int) -> tuple[list[str], Bools]:

@@ -11,6 +11,7 @@ import numpy as np
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
 from tailwise.models.base import Fitted, Sample
+from tailwise.regression.sums import sum_by
 from tailwise.scores.segments import ratio
 from tailwise.storage import stored
 
@@ -59,9 +60,9 @@ class _Segments:
         same = _pair_sums(spreads, cell_of_row) * self.variances[cell_segments]
         # The overall level has a term of its own, so each segment's is measured from it.
         with_level = self.shares * self.variances
-        others = np.bincount(groups, spreads)[groups] - spreads
+        others = sum_by(groups, spreads)[groups] - spreads
         overlap = spreads * others * (2 * with_level[segments] - self.shares @ with_level)
-        return np.bincount(cell_groups, same) - np.bincount(groups, overlap)
+        return sum_by(cell_groups, same) - sum_by(groups, overlap)
 
 
 @stored
@@ -140,7 +141,7 @@ class SharedError:
         if clusters is not None:
             n_clusters = clusters.max() + 1
             cells, cell_of_row = np.unique(groups * n_clusters + clusters, return_inverse=True)
-            pairs = np.bincount(cells // n_clusters, _pair_sums(spreads, cell_of_row))
+            pairs = sum_by(cells // n_clusters, _pair_sums(spreads, cell_of_row))
             variance += self.cluster * pairs
         return variance
 
@@ -154,7 +155,7 @@ class SharedError:
 
 def _pair_sums(values: Floats, groups: Ints) -> Floats:
     """Return, for each group, the sum of the products of all ordered pairs of its rows."""
-    return np.bincount(groups, values * (np.bincount(groups, values)[groups] - values))
+    return sum_by(groups, values * (sum_by(groups, values)[groups] - values))
 
 
 def _segment(column: Floats32, edges: Floats32 | None) -> Ints:

@@ -11,6 +11,7 @@ from scipy import special
 from tailwise.arrays import Bools, Floats, Ints
 from tailwise.distribution import SCORES, Curve, Distribution
 from tailwise.regression.shared_error import spreads_of
+from tailwise.regression.sums import sum_by
 
 # The body of the draws can miss the true mean by this share of the spread. A larger miss comes
 # from too many or too few huge draws, and is undone by stretching the top of the curve.
@@ -32,8 +33,8 @@ class SumLaw:
     @classmethod
     def of(cls, rows: Distribution, groups: Ints) -> "SumLaw":
         ends = np.column_stack([-rows.curve.low.bound, rows.curve.high.bound, rows.atoms])
-        lower, upper = np.bincount(groups, ends.min(axis=1)), np.bincount(groups, ends.max(axis=1))
-        mean = np.bincount(groups, rows.mean())
+        lower, upper = sum_by(groups, ends.min(axis=1)), sum_by(groups, ends.max(axis=1))
+        mean = sum_by(groups, rows.mean())
         # A sum of rows that cannot be negative is zero only where all of them are.
         zero_prob = ((lower == 0) & (mean > 0)).astype(float)
         np.multiply.at(zero_prob, groups, 1 - rows.prob_above(0))

@@ -42,12 +42,17 @@ def draw_sums(
             cells = groups[index, None] * n_draws + draws
             np.add.at(sums.ravel(), cells.ravel(), (outcomes - centres[index, None]).ravel())
     bodies = np.sqrt(body_variance)[:, None] * rng.standard_normal(sums.shape)
-    return sums + np.bincount(groups, centres)[:, None] + bodies
+    return sums + sum_by(groups, centres)[:, None] + bodies
+
+
+def sum_by(groups: Ints, values: Floats) -> Floats:
+    """Return the sum of ``values`` in each group, from group 0 on."""
+    return np.bincount(groups, values).astype(float, copy=False)
 
 
 def _count_tail_draws(spreads: Floats, groups: Ints, n_draws: int) -> Ints:
     """Return in how many draws each row falls in its tails: a power of two, by its spread."""
-    in_group = np.bincount(groups, spreads)[groups]
+    in_group = sum_by(groups, spreads)[groups]
     shares = np.divide(spreads, in_group, out=np.zeros_like(spreads), where=in_group > 0)
     wanted = np.clip(_TAIL_ROWS * shares * n_draws, 2, n_draws)
     return 2 ** np.ceil(np.log2(wanted)).astype(np.int64)
