@@ -23,7 +23,7 @@ from tailwise.experiments.trials import Study, Trial
 from tests.isolation import is_inside, run_isolated, why_not_isolated
 
 TAILWISE = [sys.executable, "-c", "from tailwise.cli import main; main()"]
-SMALL_ROWS, LARGE_ROWS = 4000, 60_000
+SMALL_ROWS, LARGE_ROWS = 4000, 140_000
 
 
 def cores(folder: Path, n_seeds: int = 12) -> None:
@@ -32,14 +32,16 @@ def cores(folder: Path, n_seeds: int = 12) -> None:
     for n_cores, out in ((1, "one"), (2, "two"), (2, "two")):
         pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:n_cores]))]
         command = [*pinned, *TAILWISE, "experiment", plan, "--out", folder / out]
-        start = time.perf_counter()
+        start, spent = time.perf_counter(), sum(os.times()[2:4])
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
             ends = [time.perf_counter() for line in run.stderr if b": CRPS" in line]
         assert run.returncode == 0
         # From the end of the second trial on, every worker has started.
         each = (ends[-1] - ends[1]) / (len(ends) - 2) if ends else np.nan
-        rows.append((n_cores, len(ends), time.perf_counter() - start, each))
-    names = ("Cores", "Trials run", "Whole command, s", "Each trial after start-up, s")
+        rows.append(
+            (n_cores, len(ends), time.perf_counter() - start, each, sum(os.times()[2:4]) - spent)
+        )
+    names = ("Cores", "Trials run", "Whole command, s", "Each trial after start-up, s", "CPU, s")
     print(table([dict(zip(names, (*row[:2], *map(number, row[2:])), strict=True)) for row in rows]))
     whole, each = (rows[0][column] / rows[1][column] for column in (2, 3))
     print(f"Two cores: {whole:.2f} times as fast in all, and {each:.2f} after start-up.\n")
