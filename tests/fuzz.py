@@ -112,7 +112,7 @@ def type_column(seeds, rng):
 
 def as_float(cell):
     try:
-        return float(cell)
+        return float(cell.replace("_", "!"))  # Only Python reads 1_1 as 11.
     except ValueError:
         return math.nan
 
@@ -125,7 +125,7 @@ def read_file(path, packed, rng):
     yield data
     table = read_leniently(path, ReadOptions())
     if table.frame.height:
-        list(suspects.missing_codes(table.frame))
+        list(suspects.likely_codes(table.frame))
         list(suspects.likely_ids(table.frame))
         list(suspects.likely_totals(table))
     read_panel(path)

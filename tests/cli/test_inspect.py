@@ -1,3 +1,4 @@
+import os
 import shlex
 import subprocess
 import sys
@@ -79,3 +80,10 @@ def test_help_imports_nothing_heavy():
         "sys.exit(bool({'torch', 'sklearn', 'polars', 'numpy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_a_terminal_without_accents_gets_escapes(tmp_path):
+    (tmp_path / "a.csv").write_text("Größe,n\nx,1\n", encoding="utf-8")
+    command = [sys.executable, "-c", "from tailwise.cli import main; main()", "inspect", "a.csv"]
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"Gr\xf6\xdfe" in subprocess.check_output(command, cwd=tmp_path, env=plain)

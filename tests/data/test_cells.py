@@ -168,6 +168,7 @@ def test_a_models_reading_settles_only_what_a_new_file_leaves_open(column, saved
     day_first, commas = reading("31/01/2024"), reading("2.410,50", missing=-1)
     assert column("01/02/2024", earlier=day_first) == [date(2024, 2, 1)]
     assert column("01/02/2024", "01/31/2024", earlier=day_first)[0] == date(2024, 1, 2)
+    assert column("45322", earlier=day_first) == [date(2024, 1, 31)]
     assert column("1.334", "-1", delimiter=";", earlier=commas) == [1334, None]
     assert column("1.334", "2.5", delimiter=";", earlier=commas) == [1.334, 2.5]
     assert column("7", earlier=reading("007")) == ["7"]

@@ -1,5 +1,7 @@
 """The ``tailwise`` command. Each subcommand parses, calls and prints."""
 
+import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,7 @@ COMMANDS = {
 }
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 app = App(
     name="tailwise",
@@ -41,6 +44,9 @@ def run(arguments: Sequence[str]) -> int:
         return app(list(arguments))
     except CycloptsError:
         return BAD_INPUT  # Cyclopts has printed it.
+    except BrokenPipeError:  # As with `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except (DataError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return BAD_INPUT
@@ -53,4 +59,6 @@ def main() -> None:
     """Run the command line."""
     # A polite kill unwinds as Ctrl-C does, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal can show every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

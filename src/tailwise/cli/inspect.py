@@ -42,9 +42,7 @@ def inspect(file: InputFile, /, *, flags: ReadFlags = NO_FLAGS) -> None:
     keys = {*panel.shape.id_cols, *panel.shape.time_cols} if panel else set()
     others = frame.select(column for column in frame if column.name not in keys)
     totals = () if panel and panel.totals else suspects.likely_totals(table)
-    _section(
-        "Worth a look", [*suspects.missing_codes(frame), *suspects.likely_ids(others), *totals]
-    )
+    _section("Worth a look", [*suspects.likely_codes(frame), *suspects.likely_ids(others), *totals])
 
 
 def _section(title: str, lines: Iterable[str]) -> None:

@@ -142,8 +142,9 @@ def _belongs(label: str, column: pl.Series) -> bool:
 def _totals(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Find totals and subtotals. "Total" may also be a category, so the label is not enough."""
     is_total = np.zeros(cells.height, bool)
-    worded = [name for name in layout.names if cells[name].dtype == pl.String]
-    for name in worded[:_N_LABEL_COLUMNS]:
+    worded = [name for name, look in layout.looks.items() if look == TEXT]
+    places = dict.fromkeys([*layout.names[:_N_LABEL_COLUMNS], *worded[:_N_LABEL_COLUMNS]])
+    for name in (name for name in places if cells[name].dtype == pl.String):
         # A search for the letters alone is quicker, and spares most columns the pattern.
         if not cells[name].str.contains_any(_TOTAL_STEMS, ascii_case_insensitive=True).any():
             continue

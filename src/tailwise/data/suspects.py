@@ -19,7 +19,7 @@ _MOST_LISTED = 15
 _ROUNDING = 0.005
 
 
-def missing_codes(frame: pl.DataFrame) -> Iterator[str]:
+def likely_codes(frame: pl.DataFrame) -> Iterator[str]:
     """Point out values such as -999 that stand apart from the rest of their column."""
     numeric = [column for column in frame if column.dtype.is_numeric()]
     found: dict[float, dict[str, int]] = defaultdict(dict)

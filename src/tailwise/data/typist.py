@@ -16,6 +16,7 @@ from tailwise.data.days import ORDERS
 from tailwise.data.decimals import Evidence
 from tailwise.data.kinds import kind_of, parse_booleans, parse_times
 from tailwise.data.reading import ColumnType, Dialect, Kind, Reading, ReadOptions
+from tailwise.data.times import from_numbers
 from tailwise.errors import DataError
 
 _MOST_FLAGS = 8
@@ -137,6 +138,13 @@ class Typist:
 
     def _dates(self, text: pl.Series) -> pl.Series:
         if (values := dates.parse_iso(text)) is not None:
+            return values
+        # A model's dates may come back from a spreadsheet that has lost their format.
+        serials = text.cast(pl.Float64, strict=False)
+        if (
+            serials.count() == text.count()
+            and (values := from_numbers(serials)).dtype.is_temporal()
+        ):
             return values
         order = self._date_order(text)
         self.types[text.name] = ColumnType("date", order if order in ORDERS else None)
