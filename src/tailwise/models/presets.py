@@ -1,5 +1,6 @@
 """What each preset trains."""
 
+import sys
 from dataclasses import replace
 
 from tailwise.models.network import Body
@@ -7,9 +8,23 @@ from tailwise.models.shape import Design
 from tailwise.models.stacking import Plan
 from tailwise.models.trees import Boosting
 
-_QUICK = Design("shape network", Body(48, 2), 150, 384, 0.025, n_members=2, sparsity=0.3)
-_THOROUGH = Design("shape network", Body(48, 2, n_waves=4), 450, 256, 0.015, 0.1, sparsity=0.4)
-# These learn their own centre. Smooth and frugal, the first wins where rows are few or noisy.
+_FEW_ROWS, _MANY_ROWS = range(5000), range(5000, sys.maxsize)
+
+# These start from the trees' centre.
+_QUICK = Design(
+    "shape network", Body(48, 2), steps=150, batch_size=384, learning_rate=0.025, sparsity=0.3
+)
+_THOROUGH = Design(
+    "shape network",
+    Body(48, 2, n_waves=4),
+    steps=450,
+    batch_size=256,
+    learning_rate=0.015,
+    weight_decay=0.1,
+    sparsity=0.4,
+)
+
+# These learn their own. Smooth and frugal, the first wins where rows are few or noisy.
 _SMALL = Design(
     "small network",
     Body(24, 3),
@@ -46,21 +61,31 @@ _WIDE = Design(
 )
 _SLOW_TREES = Boosting(rate=0.06, depth=7, row_share=0.8, max_rounds=1200, tolerance=0.0005)
 
-_FEW_ROWS = range(5000)
-_ON_FEW_ROWS = (
-    replace(_QUICK, n_members=None, learning_rate=0.02, row_counts=_FEW_ROWS),
-    replace(_SMALL, steps=300, learning_rate=0.025, row_counts=range(100, _FEW_ROWS.stop)),
+_DEFAULT = Plan(
+    (Boosting(rate=0.16),),
+    (
+        replace(_QUICK, n_members=2, row_counts=_MANY_ROWS),
+        replace(_QUICK, learning_rate=0.02, row_counts=_FEW_ROWS),
+        replace(_SMALL, steps=300, learning_rate=0.025, row_counts=_FEW_ROWS[100:]),
+    ),
 )
-
-PRESETS = {
-    "default": Plan(
-        (Boosting(rate=0.16),),
-        (replace(_QUICK, row_counts=range(_FEW_ROWS.stop, _QUICK.row_counts.stop)), *_ON_FEW_ROWS),
+_BEST = Plan(
+    (_SLOW_TREES, replace(_SLOW_TREES, rate=0.07, depth=5)),
+    (
+        _THOROUGH,
+        _SMALL,
+        replace(_MEDIUM, row_counts=_FEW_ROWS),
+        replace(
+            _MEDIUM,
+            body=Body(40, 3),
+            steps=2200,
+            max_epochs=120,
+            sparsity=0.6,
+            row_counts=_MANY_ROWS,
+        ),
+        _WIDE,
     ),
-    "best": Plan(
-        (_SLOW_TREES, replace(_SLOW_TREES, rate=0.07, depth=5)),
-        (_THOROUGH, _SMALL, _MEDIUM, _WIDE),
-        max_judged_rows=20_000,
-    ),
-}
-BANDS = Plan((), (Design("bands", Body(16, 2), 100, 512, 0.02),))
+    max_judged_rows=20_000,
+)
+PRESETS = {"default": _DEFAULT, "best": _BEST}
+BANDS = Plan((), (Design("bands", Body(16, 2), steps=100, batch_size=512, learning_rate=0.02),))
