@@ -26,7 +26,8 @@ def usage():
 def folder(tmp_path_factory, usage):
     folder = tmp_path_factory.mktemp("forecast")
     usage.write_csv(folder / "usage.csv")
-    flags = ["--horizon", "6", "--group", "region", "--cap", "100", "--group-cap", "capacity", "--target", "y"]
+    flags = ["--horizon", "6", "--group", "region", "--cap", "100", "--group-cap", "capacity"]
+    flags += ["--target", "y"]
     assert run(["forecast", str(folder / "usage.csv"), *flags, "--out", str(folder)]) == 0
     return folder
 

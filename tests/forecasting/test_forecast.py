@@ -152,9 +152,9 @@ def test_a_bad_question_is_explained(forecast, ask, message):
 
 def test_a_sum_keeps_few_paths_in_memory(model):
     model.predict().sample_paths(1)
-    forecast = model.predict(make_usage(2000, 8, random_state=1))
+    forecast = model.predict(make_usage(4500, 8, random_state=1))
     tracemalloc.start()
     forecast.group().peak().distribution.mean()
     most = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert most < 40e6  # All the paths at once would take 160 MB.
+    assert most < 60e6  # All the paths at once would take 130 MB.

@@ -21,13 +21,13 @@ _STRETCH_RANGE = (0.7, 2.0)
 _IS_OUTER = (LEVELS <= 0.1) | (LEVELS >= 0.9)
 # No stretch counts as this many outcomes beyond each level.
 _PRIOR_OUTCOMES = 10.0
-# Each check is of one member, and their mean errs less. So it needs only this share of the help
+# Each check is of one member, and their mean errs less. So it needs only these shares of the help
 # from the baselines, and of the widening, that a member does.
-_ENSEMBLE_SHARE = 0.5
+_HELP_SHARE, _WIDENING_SHARE = 0.25, 0.5
 # With under three cycles of history, the network has met each turn of the season once at most,
 # and no backtest can check it there. The forecast then moves this share of the way to seasonal
 # naive, and this share of their disagreement counts as error.
-_UNTESTED_PULL, _UNTESTED_ERROR = 0.3, 0.7
+_UNTESTED_PULL, _UNTESTED_ERROR = 0.35, 0.7
 # On little history even the checks are too hopeful. The prior then keeps up to this share, which
 # halves at this many horizons. Errors within a window understate those after it.
 _PRIOR_SHARE, _PRIOR_HORIZONS, _PRIOR_WIDTH = 0.45, 60, 1.2
@@ -117,15 +117,15 @@ def fit_blend(
     checks, windows = Checks.of(examples, support, rng), examples.windows
     held_out = windows.restored(network.predict(windows, examples.folds))
     held_out, pulls = held_out[checks.seen], blend.pulls(windows, held_out)[:, checks.seen]
-    weights = best_weights(checks, held_out, pulls)
+    weights = _best_weights(checks, held_out, pulls)
     # A network that the checks reject outright gets no such allowance.
-    weights *= _ENSEMBLE_SHARE + (1 - _ENSEMBLE_SHARE) * weights.sum()
+    weights *= _HELP_SHARE + (1 - _HELP_SHARE) * weights.sum()
     stretch = _stretch(checks, held_out + np.tensordot(weights, pulls, 1))
     share = _PRIOR_SHARE / (1 + amount.n_horizons / _PRIOR_HORIZONS)
     return replace(blend, network=network, weights=weights, stretch=stretch, prior_share=share)
 
 
-def best_weights(checks: Checks, start: Floats, pulls: Floats) -> Floats:
+def _best_weights(checks: Checks, start: Floats, pulls: Floats) -> Floats:
     """Minimise the loss of ``start + weights @ pulls``, with weights that sum to 1 at most."""
     first = checks.loss_and_slope(start)[0] or 1.0
 
@@ -163,4 +163,4 @@ def _stretch(checks: Checks, quantiles: Floats) -> Floats:
             trust = n_beyond / (n_beyond + _PRIOR_OUTCOMES)
             stretch[place] = np.clip(needed, *_STRETCH_RANGE) ** trust
     stretch = np.interp(LEVELS, LEVELS[_IS_OUTER], stretch[_IS_OUTER])
-    return np.minimum(stretch, stretch**_ENSEMBLE_SHARE)
+    return np.minimum(stretch, stretch**_WIDENING_SHARE)

@@ -15,6 +15,7 @@ from tailwise.errors import DataError
 from tailwise.storage import stored
 
 DEFAULT_ID = "unique_id"
+_LARGEST = 1e100  # Sums of squares of anything much larger would overflow.
 
 
 @stored
@@ -140,10 +141,10 @@ def read_numbers(frame: pl.DataFrame, name: str, columns: Columns) -> pl.Series:
         values = column.cast(pl.Float64)
     else:
         raise DataError(f"Column {name!r} must hold numbers, but it holds {column.dtype}.")
-    if (bad := values.is_infinite().fill_null(column.is_not_null())).any():
+    if (bad := (values.fill_nan(0).abs() > _LARGEST).fill_null(column.is_not_null())).any():
         row = bad.arg_max() or 0
         raise DataError(
-            f"Column {name!r} must hold finite numbers, but holds {column[row]!r} "
+            f"Column {name!r} must hold finite numbers below {_LARGEST:g}, but holds {column[row]!r} "
             f"{columns.describe(frame, row)}. Correct it, or leave the cell empty."
         )
     return values.fill_nan(None)

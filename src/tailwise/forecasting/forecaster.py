@@ -181,12 +181,15 @@ class TailForecaster(BaseEstimator):
         times, ahead = panel.future(horizon)
         known = match_future(panel, times, None if future is None else as_frame(future))
         grid = fitted.covariates.on(panel, known, ahead)
-        with torch_threads(count_threads(self.n_jobs)):
+        n_threads = count_threads(self.n_jobs)
+        with torch_threads(n_threads):
             distribution, point = fitted.predict(grid, panel.last_cells, ahead)
         if panel.columns.per is not None:
             per = panel.per_ahead(known, horizon)
             distribution, point = distribution.scaled(per), None if point is None else point * per
-        paths = SeriesPaths(distribution, panel.ids, panel.labels, lambda: fitted.dependence)
+        paths = SeriesPaths(
+            distribution, panel.ids, panel.labels, lambda: fitted.dependence, n_threads
+        )
         return Forecast(
             keys=panel.last_rows.select(panel.columns.keys[:-1]),
             times=times,

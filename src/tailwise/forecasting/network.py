@@ -16,7 +16,6 @@ from tailwise.models.base import Settings, TrainingCurve
 from tailwise.models.trainer import Schedule, train
 from tailwise.storage import stored
 
-_WIDTH = 64
 _BATCH = 256
 _RATE = 0.008
 _N_EPOCHS = 5
@@ -24,7 +23,8 @@ _N_CHECKED_ROWS = 1000
 _N_PROBED_ROWS = 10_000
 # The steps and the weight decay for this many horizons of history. More history gets more and less.
 _USUAL_HORIZONS, _USUAL_STEPS, _USUAL_DECAY = 2000, 200, 0.8
-_MAX_STEPS, _MAX_DECAY, _MAX_PASSES = 500, 20.0, 10
+_MAX_STEPS, _MAX_DECAY, _MAX_PASSES = 600, 20.0, 10
+_WIDTHS = (64, 128)  # The wider from twice the usual history.
 _DROPOUT = 0.2
 # A window's summary tells one period from another, which invites learning each by heart.
 _STEP_NOISE, _SUMMARY_NOISE = 0.1, 0.3
@@ -87,17 +87,17 @@ class Network:
 class _Members(nn.Module):
     """The weights while they are learned."""
 
-    def __init__(self, n_inputs: int, n_moves: int, generator: torch.Generator) -> None:
+    def __init__(self, n_inputs: int, n_moves: int, width: int, generator: torch.Generator) -> None:
         super().__init__()
         counts = torch.tensor([1, 1, _N_GAPS, n_moves])
         gains = torch.tensor(_GAINS).repeat_interleave(counts)
         own = torch.tensor([_CENTRE_GAIN, 1, 1, _CENTRE_GAIN]).repeat_interleave(counts)
         self.shared_gains, self.own_gains = nn.Buffer(_SHARED_GAIN * gains), nn.Buffer(own * gains)
-        first = torch.randn(N_FOLDS, n_inputs, _WIDTH, generator=generator)
+        first = torch.randn(N_FOLDS, n_inputs, width, generator=generator)
         self.w1 = nn.Parameter(first / np.sqrt(3 * n_inputs))
-        self.w2 = nn.Parameter(torch.zeros(N_FOLDS, _WIDTH, len(gains)))
+        self.w2 = nn.Parameter(torch.zeros(N_FOLDS, width, len(gains)))
         # As columns, the biases are spared from weight decay.
-        self.b1, self.b2 = (nn.Parameter(torch.zeros(N_FOLDS, n, 1)) for n in (_WIDTH, len(gains)))
+        self.b1, self.b2 = (nn.Parameter(torch.zeros(N_FOLDS, n, 1)) for n in (width, len(gains)))
 
     def weights(self) -> list[Tensor]:
         return [self.w1, self.b1.mT, self.w2 * self.own_gains, self.b2.mT * self.shared_gains]
@@ -132,7 +132,8 @@ def fit_network(
     x, moves = tensor(table), tensor(windows.moves.reshape(len(table), -1))
     known = tensor(_targets(examples, support, rng))
     levels, level_weights = tensor(LEVELS), tensor(LEVEL_WEIGHTS)
-    members = _Members(x.shape[1], moves.shape[1], generator).to(settings.device)
+    width = _WIDTHS[bool(n_horizons >= 2 * _USUAL_HORIZONS)]
+    members = _Members(x.shape[1], moves.shape[1], width, generator).to(settings.device)
     kept, noise = map(tensor, _disturbances(windows, rng))
 
     def loss(rows: Ints) -> Tensor:
@@ -166,7 +167,7 @@ def fit_network(
 def _schedule(n_rows: int, n_horizons: float) -> Schedule:
     plenty = n_horizons / _USUAL_HORIZONS
     batch = int(np.clip(n_rows // 8, 32, _BATCH))
-    n_steps = min(_USUAL_STEPS * max(plenty, 0.3) ** 0.3, _MAX_STEPS, _MAX_PASSES * n_rows / batch)
+    n_steps = min(_USUAL_STEPS * max(plenty, 0.5) ** 0.5, _MAX_STEPS, _MAX_PASSES * n_rows / batch)
     return Schedule(
         batch,
         _RATE,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution
@@ -17,6 +18,7 @@ from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.pretrained import WithPretrained
 from tailwise.forecasting.recipes import RECIPES
 from tailwise.forecasting.support import Support
+from tailwise.forecasting.threads import map_blocks
 from tailwise.forecasting.windows import BASELINES, Reader
 from tailwise.models.base import Settings
 from tailwise.storage import stored
@@ -24,7 +26,7 @@ from tailwise.storage import stored
 # Neighbouring origins say nearly the same, so a few in each horizon of history are enough.
 _WINDOWS_PER_HORIZON, _N_WINDOWS = 4, (2000, 10_000)
 _N_STEPS = 8
-_ROWS_PER_BLOCK = 30_000
+_ROWS_PER_BLOCK = 12_000
 
 
 @stored
@@ -46,16 +48,23 @@ class PanelModel:
     ) -> tuple[Distribution, Floats | None]:
         """Forecast the cells ``ahead`` (n, S) of ``origins``. Also give a recipe's own points."""
         model = model or self.model
-        reader = _reader_for(self.reader, isinstance(model, WithPretrained))
-        size = max(_ROWS_PER_BLOCK // ahead.shape[1], 1)
-        parts, points = [], []
-        for start in range(0, len(origins), size):
-            block = slice(start, start + size)
+        is_pretrained = isinstance(model, WithPretrained)
+        reader = _reader_for(self.reader, is_pretrained)
+
+        def answer(block: slice) -> tuple[Distribution, Floats | None]:
             windows = reader.read(grid, origins[block], ahead[block])
-            parts.append(self.support.confine(model.predict(windows), windows))
-            if (point := model.point(windows)) is not None:
-                points.append(np.maximum(point, self.support.floors(windows)).ravel())
-        return Distribution.concatenate(parts), np.concatenate(points) if points else None
+            distribution = self.support.confine(model.predict(windows), windows)
+            if (point := model.point(windows)) is None:
+                return distribution, None
+            return distribution, np.maximum(point, self.support.floors(windows)).ravel()
+
+        size = max(_ROWS_PER_BLOCK // ahead.shape[1], 1)
+        blocks = [slice(start, start + size) for start in range(0, len(origins), size)]
+        # A pretrained model keeps the cores busy by itself.
+        answers = map_blocks(answer, blocks, 1 if is_pretrained else torch.get_num_threads())
+        points = [point for _, point in answers if point is not None]
+        distribution = Distribution.concatenate([part for part, _ in answers])
+        return distribution, np.concatenate(points) if points else None
 
     @cached_property
     def dependence(self) -> Dependence:

@@ -12,6 +12,8 @@ from tailwise.forecasting.panel import UNIT_SHARE, Panel
 LEAST_WEIGHT = 1e-25  # Smaller ones count as 0, because subnormal floats are slow.
 # A window that varies by less than this share of its unit is transformed in double precision.
 _NARROW = 0.01
+_LARGEST = 1e15  # Its square, summed over a window, is still a float32.
+_SKEW_ALLOWED = 2.0  # Of the mean over the geometric mean.
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ def read_past(panel: Panel, origins: Ints, length: int, usual_size: float) -> Pa
     count = seen.sum(axis=0)
     mean = raw.sum(axis=0) / count
     size = np.abs(raw).sum(axis=0) / count if (lowest < 0).any() else mean
-    unit = UNIT_SHARE * np.where(size > 0, size, usual_size)
+    size = np.where(size > 0, size, usual_size)
+    unit = UNIT_SHARE * size * _spike_discount(np.abs((raw / size).astype(np.float32)), count)
     raw /= unit
-    relative = raw.astype(np.float32)
+    relative = raw.clip(-_LARGEST, _LARGEST).astype(np.float32)
     centre = np.arcsinh(mean / unit)
     z = _arcsinh(relative) - centre.astype(np.float32)
     narrow = np.flatnonzero(highest - lowest < _NARROW * unit)
@@ -60,6 +63,17 @@ def read_past(panel: Panel, origins: Ints, length: int, usual_size: float) -> Pa
     raw[is_missing] = 0
     deviation = unit * np.sqrt(np.einsum("ij,ij->j", raw, raw) / count)
     return Past(z, relative, seen, count, unit, centre, mean, deviation, lowest, highest)
+
+
+def _spike_discount(shares: Floats32, count: Floats32) -> Floats32:
+    """Return the factor, 1 at most, that keeps a few spikes from setting a window's unit.
+
+    ``shares`` are the values over their mean size. Their geometric mean hardly heeds a spike.
+    """
+    is_zero = shares == 0
+    n_active = len(shares) - is_zero.sum(axis=0)
+    typical = np.exp(np.log(shares + is_zero).sum(axis=0) / np.maximum(n_active, 1))
+    return np.where(n_active > 0, np.minimum(_SKEW_ALLOWED * typical * n_active / count, 1), 1)
 
 
 def recent_means(values: Floats32, seen: Floats32, half_lives: Sequence[float]) -> Floats32:

@@ -4,7 +4,7 @@ A series' paths depend on the seed alone, and not on which others are drawn with
 peaks and chances all read the same paths without any being kept.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -15,8 +15,9 @@ import polars as pl
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
 from tailwise.forecasting.dependence import Dependence, label_codes
+from tailwise.forecasting.threads import map_blocks
 
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS, _TASK_CELLS = 1 << 21, 1 << 17
 _KEPT_CELLS = 1 << 22
 
 # Takes the numbers of some series, and gives their paths: (steps, series, paths).
@@ -37,10 +38,10 @@ class Paths(Protocol):
     def drawer(self, n_paths: int, seed: int) -> Draw: ...
 
 
-def blocks(series: Ints, width: int, n_paths: int) -> Iterator[Ints]:
-    """Cut ``series`` into parts whose paths fit in the processor's cache."""
-    size = max(_BLOCK_CELLS // (width * n_paths), 1)
-    return (series[start : start + size] for start in range(0, len(series), size))
+def blocks(series: Ints, width: int, n_paths: int, most: int = _BLOCK_CELLS) -> list[Ints]:
+    """Cut ``series`` into parts whose paths hold up to ``most`` values."""
+    size = max(most // (width * n_paths), 1)
+    return [series[start : start + size] for start in range(0, len(series), size)]
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class SeriesPaths:
     ids: pl.Series
     labels: pl.DataFrame
     learn: Callable[[], Dependence]
+    n_threads: int
 
     @property
     def n_cells(self) -> int:
@@ -84,7 +86,7 @@ class SeriesPaths:
 
         def picked(walk: Ints, keys: Ints) -> Floats32:
             # An odd stride from a random start visits the bank's paths without a repeat.
-            start, stride = walk[:, keys][:, :, laps]
+            start, stride = walk[:, keys][:, :, laps if laps[-1] else slice(None)]
             return bank.take((start + (stride | 1) * places) & (size - 1), axis=1)
 
         factors = picked(walks(loadings.shape[1]), np.arange(loadings.shape[1]))
@@ -101,7 +103,11 @@ class SeriesPaths:
                 .reshape(scores.shape)
             )
 
-        return draw
+        def draw_on_all_cores(series: Ints) -> Floats:
+            tasks = blocks(series, self.width, n_paths, _TASK_CELLS)
+            return np.concatenate(map_blocks(draw, tasks, self.n_threads), axis=1)
+
+        return draw_on_all_cores
 
 
 @dataclass(frozen=True)

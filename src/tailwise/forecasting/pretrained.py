@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import special
 
 from tailwise import extras
 from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
 from tailwise.errors import DataError
-from tailwise.forecasting.blend import Blend, best_weights, pull
+from tailwise.forecasting.blend import Blend, pull
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.quantiles import LEVELS, Checks, as_distribution
 from tailwise.forecasting.windows import Windows
@@ -21,8 +22,7 @@ from tailwise.storage import stored
 CONTEXT = 1024
 N_CHECKED_WINDOWS = 128
 _BATCH = 64
-# An even split counts as this many windows, since few are checked and errors are noisy.
-_PRIOR_WINDOWS = 64
+_WEIGHTS = np.linspace(0, 1, 21)
 
 
 @stored
@@ -44,10 +44,11 @@ class WithPretrained:
             return model
         checks = Checks.of(examples, blend.support, rng)
         own = blend.quantiles(examples.windows, examples.folds)
-        pulls = model._pull(examples.windows, own)[None, checks.seen]
-        best = best_weights(checks, own[checks.seen], pulls).item()
-        trust = len(examples) / (len(examples) + _PRIOR_WINDOWS)
-        return replace(model, weight=trust * best + (1 - trust) * model.weight)
+        own, pulled = own[checks.seen], model._pull(examples.windows, own)[checks.seen]
+        losses = np.array([checks.loss_and_slope(own + w * pulled)[0] for w in _WEIGHTS])
+        # Few windows are checked, so each weight counts by how well it did and none wins outright.
+        beliefs = special.softmax(-len(examples) * losses / (losses.min() or 1))
+        return replace(model, weight=float(beliefs @ _WEIGHTS))
 
     @property
     def curves(self) -> list[TrainingCurve]:

@@ -18,6 +18,7 @@ MEDIAN = int(np.searchsorted(LEVELS, 0.5))
 LEVEL_WEIGHTS = np.where(LEVELS >= 0.9, 2.0, 1.0) / len(LEVELS)
 # Before any data: a logistic law whose mean absolute error is one standard unit.
 PRIOR = special.logit(LEVELS) / np.log(4)
+_ROUNDING = 1e-10  # A smaller share of a constant series' size is no spread at all.
 
 
 def as_distribution(windows: Windows, quantiles: Floats, support: Support) -> Distribution:
@@ -26,6 +27,7 @@ def as_distribution(windows: Windows, quantiles: Floats, support: Support) -> Di
     if (flat := np.flatnonzero(lowest == highest)).size:
         # A series that has never moved keeps its value as the median, and keeps its tails.
         value, own = lowest[flat, None, None], quantiles[flat]
+        own = np.where(np.abs(own - value) < _ROUNDING * windows.unit[flat, None], value, own)
         quantiles[flat] = np.where(LEVELS < 0.5, np.minimum(own, value), np.maximum(own, value))
         quantiles[flat, :, MEDIAN] = value[..., 0]
     floors = np.repeat(support.floors(windows), quantiles.shape[1])

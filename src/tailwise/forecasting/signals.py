@@ -17,7 +17,7 @@ _N_CYCLES = 14
 # How much of its weight a cycle keeps with each one after it. The first is seasonal naive.
 _CYCLE_DECAYS = (1e-8, 0.6, 0.9)
 _N_RANKED_CYCLES = 7
-_QUANTILES = np.array([0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1.0], np.float32)
+_QUANTILES = np.array([0.5, 0.0, 1.0, 0.1, 0.25, 0.75, 0.9, 0.97], np.float32)
 # A trend must cut the error by more than this to be followed, since most do not last.
 _TREND_PENALTY = 2.0
 
@@ -138,13 +138,15 @@ def _grown(
 
 
 def add_windows(signals: Signals, past: Past, windows: tuple[int, ...]) -> None:
-    """Add each window's mean, spread, minimum and peak, and the longest one's quantiles."""
+    """Add each window's mean, median, spread, minimum and peak, and the longest one's quantiles."""
     for length in windows:
         z, seen = past.z[-length:], past.seen[-length:]
         count = seen.sum(axis=0)
         mean = ratio(z.sum(axis=0), count)
-        levels = _QUANTILES if length == windows[-1] else _QUANTILES[[0, 3, -1]]
-        signals.levels.extend([mean, *_quantiles(np.where(seen > 0, z, np.nan).T.copy(), levels)])
+        levels = _QUANTILES if length == windows[-1] else _QUANTILES[:3]
+        median, *others = _quantiles(np.where(seen > 0, z, np.nan).T.copy(), levels)
+        signals.others.append(median)
+        signals.levels.extend([mean, *others])
         signals.spreads.append(np.sqrt(ratio((np.square(z - mean) * seen).sum(axis=0), count)))
 
 

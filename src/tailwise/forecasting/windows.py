@@ -21,7 +21,7 @@ BASELINES = ("last_value", "past_mean", "seasonal_naive")
 _MAX_LOOKBACK = 2048
 _N_LAGS = 96
 _BLOCK_CELLS = 200_000  # Keeps a block of windows within the processor's cache.
-_SHARPNESS = 4  # A guess weighs as its error to this negative power.
+_SHARPNESS = 3  # A guess weighs as its error to this negative power.
 _LEAST_SPREAD = 1e-12  # A few thousand times the precision of a float64.
 _MAX_FEATURE = 6.0
 # No quantile lies further past the window's own values: about 150 times its peak.
