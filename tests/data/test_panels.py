@@ -144,6 +144,12 @@ def test_a_repeated_row_does_not_change_the_choice_of_id(saved):
     assert (panel.id_col, panel.target_col, panel.frame.height) == ("site", "usage", 73)
 
 
+def test_a_repeat_is_named_by_its_rows_in_the_file(saved):
+    path = saved("Usage\nid,t,y\na,1,5\n\nb,1,6\na,2,7\nb,1,8\n")
+    with pytest.raises(DataError, match="Rows 5 and 7 are both in 'b' at 1"):
+        read_panel(path, id="id").refuse_repeats()
+
+
 def test_a_pivot_tables_blank_labels_are_filled(saved):
     text = "region,item,2023-01,2023-02\nN,x,1,2\n,y,3,4\nS,x,5,6\n,y,7,9\n"
     assert read_panel(saved(text)).frame.row(-1)[:3] == ("S / y", date(2023, 2, 1), 9)

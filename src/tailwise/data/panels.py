@@ -51,6 +51,19 @@ class PanelTable:
     def target_col(self) -> str:
         return self.shape.target_col
 
+    def refuse_repeats(self) -> None:
+        """Raise a ``DataError`` naming two of the file's rows that share a series and a time."""
+        keys = self.frame[[name for name in (self.id_col, self.time_col) if name]]
+        if (is_repeat := keys.is_duplicated()).any():
+            *id, time = keys.filter(is_repeat).row(0)
+            same = keys.select(pl.all_horizontal(c == c.filter(is_repeat)[:1] for c in keys))
+            first, second = self.lines.filter(same.to_series()).head(2)
+            where = f"in {id[0]!r} at {time}" if id else f"at {time}"
+            raise DataError(
+                f"Rows {first} and {second} are both {where}. To combine such rows, pass "
+                "--duplicates sum or mean. If they are of different series, name those with --id."
+            )
+
 
 def read_panel(
     source: Source,
