@@ -102,6 +102,8 @@ def forecast(
     quantiles = as_levels(parse_numbers(levels, "--levels") or [0.05, 0.5, 0.95])
     with write_folder(out, inputs=[file, future]) as folder:
         table = flags.read_panel(file, id, time, target)
+        if arguments.get("duplicates", "error") == "error":
+            table.refuse_repeats()
         names = table.frame.columns
         by = steps.group_columns(group, names)
         limit, group_limit = _limit(cap, "--cap", names), _limit(group_cap, "--group-cap", names)

@@ -79,6 +79,8 @@ def predict_saved(
             table = flags.read_panel(file, earlier=reading)
         else:
             table = flags.read_panel(file, [columns.id or "none"], [columns.time], columns.target)
+        if model.duplicates == "error":
+            table.refuse_repeats()
         remedy = "Remove those rows, or fit with --empty-end to say what such periods mean."
         history, coming = cut_empty_end(table, getattr(model, "empty_end_", None), remedy)
         reading = table.reading
