@@ -62,6 +62,8 @@ def test_support_finds_zeros_caps_and_grids():
     assert (list(capped.atoms), capped.lower, capped.upper, capped.step) == ([0, 2.5], 0, 2.5, 0)
     counts = Support.of(0.5 * rng.poisson(6, 1000))
     assert (len(counts.atoms), counts.step) == (0, 0.5)
+    ratings = Support.of(rng.integers(1, 6, 1000).astype(float))
+    assert (ratings.lower, ratings.upper, counts.upper) == (1, 5, np.inf)
     assert Support.of(rng.normal(size=1000)).lower == -np.inf
 
 

@@ -123,6 +123,16 @@ def test_exposure_doubles_a_rare_risk_through_its_chance():
     assert_array_equal(predicted.median(), 0)
 
 
+def test_counts_of_frequent_claims_follow_their_exposure():
+    rng = np.random.default_rng(0)
+    years = rng.uniform(0.05, 1, 8000)
+    model = fit(pl.DataFrame({"years": years}), rng.poisson(1.5 * years), exposure_col="years")
+    predicted = model.predict_distribution({"years": [0.15, 0.5, 0.95]})
+    rates = 1.5 * np.array([0.15, 0.5, 0.95])
+    assert_allclose(predicted.mean(), rates, rtol=0.1)
+    assert_allclose(predicted.prob_above(0), -np.expm1(-rates), atol=0.03)
+
+
 def test_a_cap_keeps_its_mass_and_gets_no_tail():
     x, y, median = houses(3000)
     predicted = fit(x, np.minimum(y, 500_001)).predict_distribution(x)

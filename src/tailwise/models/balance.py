@@ -51,9 +51,11 @@ def carry_over(guess: Floats, weights: Floats, some: Ints) -> Floats:
 
     This is the regression estimator of survey sampling, on a ``guess`` that every row has.
     """
-    shares, mean = weights[some] / weights[some].sum(), np.average(guess, weights=weights)
+    shares = weights[some] / weights[some].sum()
     if not np.ptp(guess[some]):
         return shares
+    guess = guess / np.ptp(guess)
+    mean = np.average(guess, weights=weights)
     deviations = guess[some] - shares @ guess[some]
     # Where these rows happen to vary little, a slope from them alone would be wild.
     variance = max(shares @ deviations**2, np.average((guess - mean) ** 2, weights=weights))

@@ -60,7 +60,7 @@ class Centre:
         floor_trees, log_odds = None, np.zeros(len(y))
         if 1 - above.mean() >= _MIN_FLOOR_SHARE:
             shallow = replace(boostings[0], depth=_FLOOR_DEPTH)
-            margin = units.log_exposure(sample.rows)
+            margin = units.exposure_logits(sample.rows)
             floor_trees, log_odds = Trees.fit(
                 replace(sample, y=1.0 * above), shallow, settings, LOGISTIC, margin=margin
             )

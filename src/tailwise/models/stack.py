@@ -58,8 +58,8 @@ class Reader:
         if not anchored:
             return Start(guess.inputs, np.zeros(len(rows)), self.units.first_logits(rows))
         size = self.transform.forward(guess.size) - self.guess_mean
-        hints = np.column_stack([size / self.guess_std, guess.log_odds / 2])
-        x = np.hstack([hints, guess.inputs], dtype=np.float32)
+        hints = [size / self.guess_std, guess.log_odds / 2, *self.units.exposure_inputs(rows)]
+        x = np.hstack([np.column_stack(hints), guess.inputs], dtype=np.float32)
         return Start(x, self.level + self.slope * size, self.first_logits(rows, guess))
 
 

@@ -17,6 +17,8 @@ _MIN_PROMINENCE = 3.0
 # A grid is worth honouring once a single point of it holds this share of the rows.
 _MIN_GRID_SHARE = 0.01
 _MIN_ROWS_PER_GRID_VALUE = 4
+# A grid's last value is rare where a tail thins out. Held by this many rows, it ends a scale.
+_MIN_BOUND_ROWS = 25
 
 
 @stored
@@ -40,9 +42,10 @@ class Support:
             is_atom[0] = True
         if is_atom.all():
             is_atom[-1] = False  # The body needs a value.
-        lower = values[0] + step if is_atom[0] else 0.0 if values[0] >= 0 else -np.inf
-        upper = values[-1] - step if is_atom[-1] else 0.0 if values[0] < 0 >= values[-1] else np.inf
-        return cls(values[is_atom], float(lower), float(upper), step, float(values[0]))
+        lower = _bound(values[0], counts[0], is_atom[0], step, 0.0 if values[0] >= 0 else -np.inf)
+        is_negative = values[0] < 0 >= values[-1]
+        upper = _bound(values[-1], counts[-1], is_atom[-1], -step, 0.0 if is_negative else np.inf)
+        return cls(values[is_atom], lower, upper, step, float(values[0]))
 
     @property
     def has_floor(self) -> bool:
@@ -63,6 +66,13 @@ class Support:
         if self.step:
             curve = curve.rounded(self.step, self.origin)
         return Distribution(curve, np.tile(self.atoms, (len(knots), 1)), atom_probs)
+
+
+def _bound(end: float, count: int, is_atom: bool, inward: float, otherwise: float) -> float:
+    """Return where the body stops, at one ``end`` of the values that ``count`` rows share."""
+    if is_atom:
+        return float(end + inward)
+    return float(end) if inward and count >= _MIN_BOUND_ROWS else otherwise
 
 
 def _grid_step(values: Floats, counts: Ints) -> float:

@@ -10,15 +10,19 @@ from tailwise.models.base import Rows, Sample
 from tailwise.models.support import Support
 from tailwise.storage import stored
 
+_RARE_LOGIT = 1.5  # Of zero: an event is rare if over four rows in five have none.
+_MAX_LOG = 5.0
+_MAX_RATE = 30.0  # Of events. Past it, a zero is too unlikely to tell from impossible.
+
 
 @stored
 @dataclass(frozen=True)
 class Units:
     """The target's support, and how exposure divides between a claim's chance and its size.
 
-    The odds of a non-zero outcome are proportional to exposure. Its size makes up the rest, so
-    that the mean is exactly proportional: nearly nothing for a rare risk, and all of it where the
-    target is never zero.
+    The odds of a non-zero outcome grow with exposure as those of a Poisson event do. Its size makes
+    up the rest, so that the mean is exactly proportional: nearly nothing for a rare risk, and all
+    of it where the target is never zero.
     """
 
     support: Support
@@ -33,14 +37,28 @@ class Units:
         typical = 1.0 if exposure is None else np.average(exposure, weights=sample.weights)
         return cls(support, float(typical), np.log(masses[1:] / masses[0]))
 
-    def log_exposure(self, rows: Rows) -> Floats:
-        if rows.exposure is None:
+    def exposure_logits(self, rows: Rows) -> Floats:
+        """Return what each row's exposure adds to the log odds of a non-zero outcome."""
+        is_zero = self.support.atoms == 0
+        if rows.exposure is None or not is_zero.any():
             return np.zeros(len(rows))
-        return np.log(rows.exposure / self.typical_exposure)
+        odds = np.exp(self.atom_logits)
+        rate = np.log((1 + odds.sum()) / odds[is_zero].item())
+        rates = np.minimum(rate * rows.exposure / self.typical_exposure, _MAX_RATE)
+        return np.log(np.expm1(rates) / np.expm1(rate))
+
+    def exposure_inputs(self, rows: Rows) -> list[Floats]:
+        """Return the log exposure for a network to read, where a scale cannot stand for it.
+
+        That is so for counts of frequent events: half the exposure does not halve a count of one.
+        """
+        if rows.exposure is None or not self.support.step or self.atom_logits.sum() > _RARE_LOGIT:
+            return []
+        return [np.clip(np.log(rows.exposure / self.typical_exposure), -_MAX_LOG, _MAX_LOG)]
 
     def first_logits(self, rows: Rows) -> Floats:
         """Return the atoms' log odds, (n, atoms), knowing only each row's exposure."""
-        return self.atom_logits - np.outer(self.log_exposure(rows), self.support.atoms == 0)
+        return self.atom_logits - np.outer(self.exposure_logits(rows), self.support.atoms == 0)
 
     def first_chances(self, rows: Rows) -> Floats:
         odds = np.exp(self.first_logits(rows))
@@ -71,5 +89,6 @@ class Units:
         scale = np.ones(len(rows)) if rows.scale is None else rows.scale
         if rows.exposure is not None:
             zero = atom_probs @ (self.support.atoms == 0)
-            scale = scale / (zero + (1 - zero) * self.typical_exposure / rows.exposure)
+            likelier = 1 - zero + zero * np.exp(self.exposure_logits(rows))
+            scale = scale * rows.exposure / self.typical_exposure / likelier
         return offset, scale
