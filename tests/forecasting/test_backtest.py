@@ -76,6 +76,12 @@ def test_skipped_steps_are_neither_scored_nor_learned_from(history):
     assert skipped.scores().equals(cut.scores())
 
 
+def test_last_periods_that_are_empty_for_every_series_use_up_no_origin():
+    history = panel([[1, 2, 3, 4, np.nan, np.nan]] * 2)
+    rows = TailForecaster(2, model="last_value").backtest(history).rows
+    assert rows["actual"].to_list() == [3, 4, 3, 4]
+
+
 def test_too_short_a_history_is_explained():
     with pytest.raises(DataError, match="Use a shorter horizon or fewer origins"):
         TailForecaster(6).backtest(panel([1, 2, 3, 4, 5, 6]))

@@ -25,7 +25,8 @@ def test_a_clean_daily_cycle_keeps_its_amplitude():
 def test_two_decembers_are_enough_to_foresee_the_third(n_series, spread):
     year = np.r_[np.full(11, 10.0), 100]
     history = panel(np.tile(year, 2) * (1 + spread * noise(n_series, 24)))
-    assert_allclose(medians(fit(history, 12).predict()), np.tile(year, (n_series, 1)), rtol=0.15)
+    found = medians(fit(history, 12).predict())
+    assert_allclose(found, np.tile(year, (n_series, 1)), rtol=0.1, atol=1)
 
 
 @pytest.mark.parametrize("flag", [lambda f: f, lambda f: np.where(f, "sale", "none")])

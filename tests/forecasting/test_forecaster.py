@@ -59,6 +59,30 @@ def test_plain_noise_gets_its_true_band_wherever_it_lies(offset):
     assert_allclose(np.median(found, axis=0), stats.norm.ppf([0.05, 0.5, 0.95]), atol=0.25)
 
 
+def test_rare_spikes_lift_the_far_tail_and_leave_the_ordinary_range_alone():
+    is_spike = np.random.default_rng(0).random((100, 24)) < 0.04
+    values = np.where(is_spike, 1000, 100) * (1 + 0.05 * noise(100, 24, seed=1))
+    found = fit(panel(values)).predict().distribution.quantile([0.1, 0.5, 0.9, 0.99])
+    typical = np.median(found, axis=0)
+    assert_allclose(typical[:3], stats.norm.ppf(np.array([0.1, 0.5, 0.9]) / 0.96, 100, 5), atol=3)
+    assert 500 < typical[3] < 2000
+
+
+def test_a_new_level_is_not_taken_for_a_spike():
+    values = np.where(np.arange(100) < 97, 100, 200) + noise(1, 100)
+    assert medians(fit(panel(values, pl.Series(range(100))), 1).predict()) > 170
+
+
+def test_a_history_that_never_changes_cannot_pass_its_own_value():
+    forecast = fit(panel(np.full((2, 24), 5.5))).predict()
+    assert_array_equal(forecast.prob_any_above(5.5), 0)
+
+
+def test_a_pandas_series_with_times_as_its_index_is_a_history():
+    history = pd.Series([3.0, 4, 5], pd.date_range("2026-01-01", periods=3))
+    assert fit(history, 1).predict().to_frame()["ds"].tolist() == [pd.Timestamp("2026-01-04")]
+
+
 def test_a_steady_trend_is_followed():
     line = 100 + 5 * np.arange(46)
     forecast = fit(panel(line[:40] + noise(1, 40), steps(40, "1y"))).predict()
@@ -98,13 +122,14 @@ def test_a_past_only_covariate_that_leads_the_target_is_used():
     assert np.abs(medians(forecast) - (50 + 5 * weather[:, -3:])).mean() < 1.5
 
 
-def test_a_static_covariate_tells_how_spiky_a_new_series_is():
-    is_wild = np.arange(200) % 2 == 1
-    values = 100 * np.exp(np.where(is_wild, 0.5, 0.05)[:, None] * noise(200, 8))
-    kinds = np.where(is_wild, "wild", "calm")[:, None]
-    newcomers = panel([[100, 101]] * 2, kind=[["calm"], ["wild"]])
-    low, high = fit(panel(values, kind=kinds), 1).predict(newcomers).distribution.interval(0.9)
-    assert (high - low)[1] > 2 * (high - low)[0]
+def test_a_static_covariate_tells_which_quiet_series_may_spike():
+    is_wild = (np.arange(400) % 2 == 1)[:, None]
+    is_spike = is_wild & (np.random.default_rng(0).random((400, 12)) < 0.1)
+    values = np.where(is_spike, 300, 100) + 5 * noise(400, 12, seed=1)
+    model = fit(panel(values, kind=np.where(is_wild, "wild", "calm")), 1)
+    twins = panel(np.tile(values[0], (2, 1)), kind=[["calm"], ["wild"]])
+    calm, wild = model.predict(twins).distribution.quantile(0.975)
+    assert calm < 130 < 170 < wild
 
 
 def test_per_learns_the_ratio_and_answers_in_the_targets_units():

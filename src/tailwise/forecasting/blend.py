@@ -27,7 +27,7 @@ _HELP_SHARE, _WIDENING_SHARE = 0.25, 0.5
 # With under three cycles of history, the network has met each turn of the season once at most,
 # and no backtest can check it there. The forecast then moves this share of the way to seasonal
 # naive, and this share of their disagreement counts as error.
-_UNTESTED_PULL, _UNTESTED_ERROR = 0.35, 0.7
+_UNTESTED_PULL, _UNTESTED_ERROR = 0.4, 0.7
 # On little history even the checks are too hopeful. The prior then keeps up to this share, which
 # halves at this many horizons. Errors within a window understate those after it.
 _PRIOR_SHARE, _PRIOR_HORIZONS, _PRIOR_WIDTH = 0.45, 60, 1.2

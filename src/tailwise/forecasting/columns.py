@@ -144,8 +144,8 @@ def read_numbers(frame: pl.DataFrame, name: str, columns: Columns) -> pl.Series:
     if (bad := (values.fill_nan(0).abs() > _LARGEST).fill_null(column.is_not_null())).any():
         row = bad.arg_max() or 0
         raise DataError(
-            f"Column {name!r} must hold finite numbers below {_LARGEST:g}, but holds {column[row]!r} "
-            f"{columns.describe(frame, row)}. Correct it, or leave the cell empty."
+            f"Column {name!r} must hold finite numbers below {_LARGEST:g}, but holds "
+            f"{column[row]!r} {columns.describe(frame, row)}. Correct it, or leave it empty."
         )
     return values.fill_nan(None)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution, rowwise
@@ -20,6 +21,8 @@ _MIN_ROUNDS = 2
 # Short windows still count a little, since new series will be forecast from such.
 _RELEVANCE_POWER, _LEAST_RELEVANCE = 3, 0.04
 _MAX_WEIGHT = 10
+# A series' size is held to this multiple of its 80th percentile, and above this share of its mean.
+_MOST_SIZE, _LEAST_SIZE = 1.2, 0.2
 _MIN_FOLD_ROWS = 4
 _MAX_CANDIDATES = 500_000
 
@@ -145,8 +148,8 @@ def draw_examples(
     else:
         given = np.nan_to_num(panel.on_grid(panel.rows[panel.columns.weight].to_numpy()))
         temporal = given.take(targets, mode="clip") / (given.max() or 1)
-    sizes = np.where(panel.sizes > 0, panel.sizes, reader.usual_size)[series]
     windows = reader.read(grid, origins, ahead)
+    sizes = _sizes(panel, reader)[series]
     relevance = np.maximum(
         _fullness(panel, reader, origins)[:, None] ** _RELEVANCE_POWER, _LEAST_RELEVANCE
     )
@@ -161,6 +164,15 @@ def score_weights(shares: Floats) -> Floats:
     """Weigh errors as the scores do, by their share of the series' size, but none too much."""
     weights = np.minimum(shares, _MAX_WEIGHT * shares.mean())
     return weights / weights.mean()
+
+
+def _sizes(panel: Panel, reader: Reader) -> Floats:
+    """Return each series' mean size, but for rare spikes: they would weigh themselves down."""
+    rows = pl.DataFrame({"series": panel.row_series, "size": np.abs(panel.values[panel.cells])})
+    high = rows.group_by("series").agg(pl.col("size").fill_nan(None).quantile(0.8)).sort("series")
+    most = _MOST_SIZE * high["size"].to_numpy()
+    sizes = np.where(most > 0, np.clip(most, _LEAST_SIZE * panel.sizes, panel.sizes), panel.sizes)
+    return np.where(sizes > 0, sizes, reader.usual_size)
 
 
 def _fullness(panel: Panel, reader: Reader, origins: Ints) -> Floats:

@@ -105,7 +105,7 @@ class Frequency:
         if self.unit == "workday":
             dates = np.busday_offset("1970-01-01", ticks, "forward", self.workdays)
             return dates.astype(np.int64).astype(float)
-        return ticks * (self.tick_length / DAY)
+        return ticks.astype(float) * (self.tick_length / DAY)
 
     def times_at(self, ticks: Ints, like: pl.Series) -> pl.Series:
         """Return "number", "clock" or "instant" ticks as times of the same type as ``like``."""

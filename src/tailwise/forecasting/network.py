@@ -32,15 +32,14 @@ _STEP_NOISE, _SUMMARY_NOISE = 0.1, 0.3
 _GAINS = (1.0, 1.0, 0.5, 0.2)
 # What all rows share is learned fastest. Where the centre lies for one row is learned slowest.
 _SHARED_GAIN, _CENTRE_GAIN = 5.0, 0.3
-_SOFT_GAP = 2.0  # Gaps grow exponentially up to about this, and then linearly.
+_SOFT_GAP = 4.0  # Gaps grow exponentially up to about this many times the usual, then linearly.
+_KNEE = -float(np.log(np.expm1(1 / _SOFT_GAP)))
 _CURVED = 2.0  # How far from the anchor the loss follows the target's own units.
 _NO_FLOOR = -1e30
 
 _N_GAPS = len(LEVELS) - 1
-# An untrained network gives the prior.
-_FIRST_GAPS = torch.tensor(np.log(np.expm1(np.diff(PRIOR) / _SOFT_GAP)), dtype=torch.float32)
 # Sums the gaps between each level and the median.
-_OUTWARD = _SOFT_GAP * (
+_OUTWARD = (
     torch.ones(_N_GAPS, len(LEVELS)).triu(1) - (torch.arange(_N_GAPS) < MEDIAN).float()[:, None]
 )
 
@@ -50,10 +49,10 @@ def _quantiles(weights: list[Tensor], x: Tensor, moves: Tensor) -> Tensor:
 
     Each member moves the anchor towards the simple forecasts that it trusts, and sets the gaps.
     """
-    w1, b1, w2, b2 = weights
+    w1, b1, w2, b2, usual_gaps = weights
     out = torch.baddbmm(b2, torch.baddbmm(b1, x, w1).relu_(), w2)
     shift, width, gaps, trust = out.split([1, 1, _N_GAPS, moves.shape[2]], dim=2)
-    gaps = nn.functional.softplus((width + gaps + _FIRST_GAPS.to(x.device)).clamp(min=-15))
+    gaps = usual_gaps * _SOFT_GAP * nn.functional.softplus((width + gaps - _KNEE).clamp(min=-15))
     return shift + (trust * moves).sum(dim=2, keepdim=True) + gaps @ _OUTWARD.to(x.device)
 
 
@@ -87,12 +86,20 @@ class Network:
 class _Members(nn.Module):
     """The weights while they are learned."""
 
-    def __init__(self, n_inputs: int, n_moves: int, width: int, generator: torch.Generator) -> None:
+    def __init__(
+        self,
+        n_inputs: int,
+        n_moves: int,
+        width: int,
+        usual_gaps: Tensor,
+        generator: torch.Generator,
+    ) -> None:
         super().__init__()
         counts = torch.tensor([1, 1, _N_GAPS, n_moves])
         gains = torch.tensor(_GAINS).repeat_interleave(counts)
         own = torch.tensor([_CENTRE_GAIN, 1, 1, _CENTRE_GAIN]).repeat_interleave(counts)
         self.shared_gains, self.own_gains = nn.Buffer(_SHARED_GAIN * gains), nn.Buffer(own * gains)
+        self.usual_gaps = nn.Buffer(usual_gaps)
         first = torch.randn(N_FOLDS, n_inputs, width, generator=generator)
         self.w1 = nn.Parameter(first / np.sqrt(3 * n_inputs))
         self.w2 = nn.Parameter(torch.zeros(N_FOLDS, width, len(gains)))
@@ -100,7 +107,13 @@ class _Members(nn.Module):
         self.b1, self.b2 = (nn.Parameter(torch.zeros(N_FOLDS, n, 1)) for n in (width, len(gains)))
 
     def weights(self) -> list[Tensor]:
-        return [self.w1, self.b1.mT, self.w2 * self.own_gains, self.b2.mT * self.shared_gains]
+        return [
+            self.w1,
+            self.b1.mT,
+            self.w2 * self.own_gains,
+            self.b2.mT * self.shared_gains,
+            self.usual_gaps,
+        ]
 
 
 def fit_network(
@@ -130,10 +143,11 @@ def fit_network(
         return torch.as_tensor(array, dtype=torch.float32, device=settings.device)
 
     x, moves = tensor(table), tensor(windows.moves.reshape(len(table), -1))
-    known = tensor(_targets(examples, support, rng))
+    targets = _targets(examples, support, rng)
+    known, usual_gaps = tensor(targets), tensor(_usual_gaps(targets[learned, 0]))
     levels, level_weights = tensor(LEVELS), tensor(LEVEL_WEIGHTS)
     width = _WIDTHS[bool(n_horizons >= 2 * _USUAL_HORIZONS)]
-    members = _Members(x.shape[1], moves.shape[1], width, generator).to(settings.device)
+    members = _Members(x.shape[1], moves.shape[1], width, usual_gaps, generator).to(settings.device)
     kept, noise = map(tensor, _disturbances(windows, rng))
 
     def loss(rows: Ints) -> Tensor:
@@ -159,9 +173,9 @@ def fit_network(
         name="forecast network",
         progress=settings.progress,
     )
-    w1, b1, w2, b2 = (weight.detach().cpu().numpy().copy() for weight in members.weights())
+    w1, b1, *rest = (weight.detach().cpu().numpy().copy() for weight in members.weights())
     w1 *= gain[:, None]
-    return Network([w1, b1 - (mean @ w1)[:, None], w2, b2], low, high, curve)
+    return Network([w1, b1 - (mean @ w1)[:, None], *rest], low, high, curve)
 
 
 def _schedule(n_rows: int, n_horizons: float) -> Schedule:
@@ -191,6 +205,12 @@ def _targets(examples: Examples, support: Support, rng: np.random.Generator) -> 
     y = np.nan_to_num(windows.standardised(support.smeared(examples.y, rng)))
     floor = np.maximum(windows.standardised(np.array(support.lower)), _NO_FLOOR)
     return np.stack([y, floor, windows.spread, np.tanh(windows.anchor)], axis=2).reshape(-1, 4)
+
+
+def _usual_gaps(errors: Floats) -> Floats:
+    """Return the gaps that each member starts from: the prior's, or its own errors' if wider."""
+    found = np.diff(np.quantile(errors, LEVELS, axis=1), axis=0).T
+    return np.maximum(found, np.diff(PRIOR))[:, None]
 
 
 def _disturbances(windows: Windows, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -31,6 +31,15 @@ class Past:
     lowest: Floats
     highest: Floats
 
+    @property
+    def age(self) -> Ints:
+        """The steps since each window's last value."""
+        return (self.seen[::-1] > 0).argmax(axis=0)
+
+    @property
+    def last(self) -> Floats32:
+        return self.z[-1 - self.age, np.arange(len(self.unit))]
+
     def transformed(self, y: Floats) -> Floats32:
         """Put ``y``, (..., n), on the scale of ``z``."""
         return (np.arcsinh(y / self.unit) - self.centre).astype(np.float32)
@@ -80,6 +89,17 @@ def recent_means(values: Floats32, seen: Floats32, half_lives: Sequence[float]) 
     """Return exponentially weighted means, (half_lives, n), of ``values``: 0 where not seen."""
     weights = _decays(len(values), tuple(half_lives))
     return ratio(weights @ values, weights @ seen)
+
+
+def quantiles(values: Floats32, levels: Floats32) -> Floats32:
+    """Return quantiles, (levels, ...), along the last axis, which is sorted in place."""
+    values.sort(axis=-1)
+    top = np.maximum(values.shape[-1] - 1 - np.isnan(values).sum(axis=-1), 0)
+    places = np.multiply.outer(levels, top.astype(np.float32))
+    first = values.shape[-1] * np.arange(top.size).reshape(top.shape)
+    under = np.floor(places)
+    low, high = (values.take(first + part.astype(np.intp)) for part in (under, np.ceil(places)))
+    return low + (places - under).astype(np.float32) * (high - low)
 
 
 def flushed(weights: Floats) -> Floats32:

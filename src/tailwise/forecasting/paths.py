@@ -97,11 +97,8 @@ class SeriesPaths:
             for walk, (keys, weights) in zip(part_walks, parts, strict=True):
                 scores += weights[series, None] * picked(walk, keys[series])
             rows = (series * self.width + np.arange(self.width)[:, None]).ravel()
-            return (
-                self.distribution[rows]
-                .at_scores(scores.reshape(len(rows), -1))
-                .reshape(scores.shape)
-            )
+            by_row = scores.reshape(len(rows), -1).astype(float)
+            return self.distribution[rows].at_scores(by_row).reshape(scores.shape)
 
         def draw_on_all_cores(series: Ints) -> Floats:
             tasks = blocks(series, self.width, n_paths, _TASK_CELLS)

@@ -32,7 +32,7 @@ def find_cycles(panel: Panel) -> tuple[float, ...]:
     span = step * panel.lengths.max()
     year = YEAR / DAY
     # Each cycle's period, how often it must have come round, and its number of harmonics.
-    cycles = [(1, 3, 3), (7, 3, 3)]
+    cycles: list[tuple[float, float, int]] = [(1, 3, 3), (7, 3, 3)]
     cycles += [(year, 2.9, 3), (year / 12, 6, 3)] if step >= 1 else [(year, 2.9, 1)]
     seen = [(period, n) for period, rounds, n in cycles if span >= rounds * period]
     harmonics = [period / k for period, n in seen for k in range(1, n + 1)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tailwise.arrays import Floats32, Ints
-from tailwise.forecasting.past import LEAST_WEIGHT, Past, flushed, ratio, recent_means
+from tailwise.forecasting.past import LEAST_WEIGHT, Past, flushed, quantiles, ratio, recent_means
 
 _FEW_VALUES = 8
 _N_CYCLES = 14
@@ -39,8 +39,7 @@ def add_levels(signals: Signals, past: Past, ahead: Ints, horizon: int) -> None:
     """Add the last values, smoothed levels, the trend, and how far the series moves."""
     z, seen = past.z, past.seen
     half_lives = np.geomspace(0.7, max(len(z) / 4, 8), 5).tolist()
-    age = (seen[::-1] > 0).argmax(axis=0)
-    last, smooth = z[-1 - age, np.arange(len(age))], recent_means(z, seen, half_lives)
+    last, smooth = past.last, recent_means(z, seen, half_lives)
     smooth = np.where(np.isnan(smooth), last, smooth)
     memory = [max(4.0, horizon / 2), max(12.0, 4.0 * horizon, len(z) / 8)]
     # Errors so far back would weigh little, and take most of the time.
@@ -72,7 +71,7 @@ def add_levels(signals: Signals, past: Past, ahead: Ints, horizon: int) -> None:
     signals.others.extend(smooth[:-2])
     signals.levels.extend(np.where(seen[-3:-1] > 0, z[-3:-1], np.nan))
     # The count itself would tell the periods of a short history apart, so only a low one shows.
-    signals.plain.extend([np.log1p(age), np.log(np.maximum(_FEW_VALUES / past.count, 1))])
+    signals.plain.extend([np.log1p(past.age), np.log(np.maximum(_FEW_VALUES / past.count, 1))])
 
 
 def _trend(past: Past, last: Floats32, slope: Floats32, memory: float, ahead: Ints) -> Floats32:
@@ -121,9 +120,16 @@ def add_season(signals: Signals, past: Past, ahead: Ints, season: int) -> None:
     signals.spreads.extend(ratio(*sums).take(at_target) for sums in (by_phase, nearby))
     signals.others.extend(np.roll(latest, shift, axis=0).take(at_target) for shift in (-1, 1))
     same = np.where(seen[-_N_RANKED_CYCLES:] > 0, z[-_N_RANKED_CYCLES:], np.nan).T[at_target]
-    low, median, high, highest = _quantiles(same, np.array([0.1, 0.5, 0.8, 1], np.float32))
+    low, median, high, highest = quantiles(same, np.array([0.1, 0.5, 0.8, 1], np.float32))
     signals.others.append(median)
     signals.levels.extend([low, high, highest])
+
+
+def latest_in_season(past: Past, ahead: Ints, season: int) -> Floats32:
+    """Return the latest value at each step's place in the season, or NaN if there is none."""
+    n_cycles, n = min(-(-len(past.z) // season), 3), past.z.shape[1]
+    z, seen = (_by_cycle(part, n_cycles, season) for part in (past.z, past.seen))
+    return recent_means(z, seen, [0.04]).take((ahead - 1) % season * n + np.arange(n))
 
 
 def _grown(
@@ -144,7 +150,7 @@ def add_windows(signals: Signals, past: Past, windows: tuple[int, ...]) -> None:
         count = seen.sum(axis=0)
         mean = ratio(z.sum(axis=0), count)
         levels = _QUANTILES if length == windows[-1] else _QUANTILES[:3]
-        median, *others = _quantiles(np.where(seen > 0, z, np.nan).T.copy(), levels)
+        median, *others = quantiles(np.where(seen > 0, z, np.nan).T.copy(), levels)
         signals.others.append(median)
         signals.levels.extend([mean, *others])
         signals.spreads.append(np.sqrt(ratio((np.square(z - mean) * seen).sum(axis=0), count)))
@@ -168,17 +174,6 @@ def add_sizes(signals: Signals, past: Past, horizon: int) -> None:
 def _flattery(count: Floats32) -> Floats32:
     """Return how far the error about a mean of ``count`` values understates the next one."""
     return ratio(count + 1, count - 1)
-
-
-def _quantiles(values: Floats32, levels: Floats32) -> Floats32:
-    """Return quantiles, (levels, ...), along the last axis, which is sorted in place."""
-    values.sort(axis=-1)
-    top = np.maximum(values.shape[-1] - 1 - np.isnan(values).sum(axis=-1), 0)
-    places = np.multiply.outer(levels, top.astype(np.float32))
-    first = values.shape[-1] * np.arange(top.size).reshape(top.shape)
-    under = np.floor(places)
-    low, high = (values.take(first + part.astype(np.intp)) for part in (under, np.ceil(places)))
-    return low + (places - under) * (high - low)
 
 
 def _by_cycle(values: Floats32, n_cycles: int, season: int) -> Floats32:

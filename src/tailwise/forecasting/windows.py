@@ -14,6 +14,7 @@ from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.past import Past, read_past
 from tailwise.forecasting.seasons import calendar, find_cycles, find_seasons
 from tailwise.forecasting.signals import Signals
+from tailwise.forecasting.spikes import add_spikes, find_spikes
 from tailwise.models.base import Rows
 from tailwise.storage import stored
 
@@ -138,16 +139,19 @@ class Reader:
         panel, shape = grid.panel, ahead.shape
         past = read_past(panel, origins, self.lookback, self.usual_size)
         is_constant = past.lowest == past.highest
-        found, effect = self._signals(past, ahead), np.float32(0)
-        baselines = self._baselines(found, past, shape)
-        if effects := grid.effects(past, origins, ahead):
-            # Simple forecasts are made without the known columns' effect, which is then put back.
-            found, effect = self._signals(replace(past, z=past.z - effects[0]), ahead), effects[1]
-            found.moves.append(effect)
+        # Simple forecasts are made without the known columns' effect, which is then put back.
+        before, effect = grid.effects(past, origins, ahead) or (0, np.zeros(shape, np.float32))
+        plain = replace(past, z=past.z - before)
+        spikes = find_spikes(plain, self.seasons)
+        found = self._signals(plain, replace(past, z=plain.z - spikes), ahead)
+        add_spikes(found, past, spikes, ahead, self.seasons[0])
+        found.moves.append(effect)
+        baselines = self._baselines(found, past, ahead, effect)
         grid.add_to(found, past, origins, ahead)
         ticks = panel.ticks_of(origins) + panel.frequency.size * ahead
         found.plain.extend([*calendar(panel.frequency, self.cycles, ticks), *statics, is_constant])
-        found.plain.extend([np.log(ahead / np.sqrt(self.horizon)), 2 * ahead / self.horizon - 1])
+        later = ahead.astype(np.float32)
+        found.plain.extend([np.log(later / np.sqrt(self.horizon)), 2 * later / self.horizon - 1])
 
         guesses, errors = self._guesses(found, list(found.guesses), past, shape)
         weights = np.where(np.isnan(guesses), 0, (errors.min(axis=0) / errors) ** _SHARPNESS)
@@ -180,21 +184,26 @@ class Reader:
             context=np.where(is_own, panel.values.take(cells, mode="clip"), np.nan),
         )
 
-    def _signals(self, past: Past, ahead: Ints) -> Signals:
+    def _signals(self, past: Past, calm: Past, ahead: Ints) -> Signals:
         found = Signals()
-        signals.add_levels(found, past, ahead, self.horizon)
+        signals.add_levels(found, calm, ahead, self.horizon)
         for season in self.seasons:
             if 1 < season <= self.lookback:
-                signals.add_season(found, past, ahead, season)
+                signals.add_season(found, calm, ahead, season)
         signals.add_windows(found, past, self.windows)
         signals.add_sizes(found, past, self.horizon)
         return found
 
-    def _baselines(self, found: Signals, past: Past, shape: tuple[int, ...]) -> Floats32:
+    def _baselines(self, found: Signals, past: Past, ahead: Ints, effect: Floats32) -> Floats32:
         """Return each baseline's forecast and usual error, (BASELINES, 2, S, n)."""
         names = [name if name in found.guesses else "last_value" for name in BASELINES]
-        points, errors = self._guesses(found, names, past, shape)
-        points[1] = past.transformed(past.mean)
+        calm, errors = self._guesses(found, names, past, ahead.shape)
+        naive = past.last
+        if names[2] == "seasonal_naive":
+            naive = signals.latest_in_season(past, ahead, self.seasons[0])
+        points = _stack([past.last, past.transformed(past.mean), naive], ahead.shape)
+        # A baseline that repeats a spike, or misses a known effect, errs by that much more.
+        errors = np.hypot(errors, np.nan_to_num(points - calm - effect))
         baselines = np.stack([points, errors], axis=1)
         # Seasonal naive falls back on the last value, where it has no season to repeat.
         baselines[2] = np.where(np.isnan(points[2]), baselines[0], baselines[2])
@@ -217,7 +226,7 @@ class Reader:
 
     def _features(
         self, found: Signals, past: Past, anchor: Floats32, spread: Floats32
-    ) -> list[Floats32]:
+    ) -> list[np.ndarray]:
         centre, scale = anchor.mean(axis=0), spread.mean(axis=0)
         zero = -past.centre.astype(np.float32)
         return [
