@@ -119,6 +119,18 @@ def test_row_weights_count(model, loss):
     assert_allclose(found, SIZES * stats.hmean(OUTCOMES), rtol=RTOL)
 
 
+def test_trees_start_from_the_weighted_best_constant_of_an_own_loss():
+    blind = replace(SAMPLE, rows=GROUPS[0 * GROUP], weights=1 / SAMPLE.y)
+    found, _ = learn("xgboost", blind, loss=torch.nn.MSELoss())
+    assert_allclose(found, stats.hmean(SAMPLE.y), rtol=RTOL)
+
+
+def test_a_loss_that_leaves_no_row_any_weight_weighs_them_alike():
+    loss = {"name": "stretched_mse", "base_weight": 0}
+    found, _ = learn("xgboost", replace(SAMPLE, recency=np.zeros(N_ROWS)), loss=loss)
+    assert_allclose(found, SIZES * OUTCOMES.mean(), rtol=RTOL)
+
+
 def test_the_point_is_proportional_to_exposure():
     exposure = np.random.default_rng(0).uniform(0.5, 1, N_ROWS)
     sample = replace(SAMPLE, rows=replace(SAMPLE.rows, exposure=exposure), y=SAMPLE.y * exposure)

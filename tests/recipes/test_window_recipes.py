@@ -50,6 +50,12 @@ def test_a_saved_model_forecasts_the_same(fitted, tmp_path):
     assert_allclose(loaded.predict().point, fitted.predict().point, rtol=1e-12)
 
 
+def test_a_series_that_turns_negative_is_not_held_at_zero(fitted):
+    forecast = fitted.predict(HISTORY.with_columns(y=-pl.col("y")))
+    assert_allclose(forecast.point, -TRUE_MEAN, rtol=0.3)
+    assert_allclose(forecast.distribution.median(), -TRUE_MEAN, rtol=0.3)
+
+
 def test_temporal_weights_say_which_steps_count():
     # Weighing only the outcomes above their mean leads to the mean of those: 0.8 deviations up.
     history = HISTORY.with_columns(counts=1.0 * (VALUES > SIZES * CYCLE).ravel())

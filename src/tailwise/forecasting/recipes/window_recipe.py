@@ -1,9 +1,8 @@
 """A recipe that answers for windows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -12,9 +11,11 @@ from tailwise.distribution import Distribution
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.recipes.sequences import SequenceModel
 from tailwise.forecasting.windows import Windows
+from tailwise.models.bands import PointBands
 from tailwise.models.base import Rows, Settings, TrainingCurve
-from tailwise.models.recipes.recipe import Recipe, fit_recipe
-from tailwise.models.recipes.task import Learned, Task
+from tailwise.models.recipes.recipe import describe_delta, thinned, with_delta
+from tailwise.models.recipes.scaling import Scaling
+from tailwise.models.recipes.task import Learned, Predictor, Task
 from tailwise.storage import stored
 
 WindowLearner = Callable[[Examples, Task], Learned]
@@ -23,31 +24,40 @@ WindowLearner = Callable[[Examples, Task], Learned]
 @stored
 @dataclass(frozen=True)
 class WindowRecipe:
-    recipe: Recipe
+    """Its bands are on the standard scale, and have no floor: each window gets its own later."""
+
+    predictor: Predictor
+    scaling: Scaling
+    bands: PointBands
+    notes: list[str]
 
     @property
     def curves(self) -> list[TrainingCurve]:
-        return self.recipe.curves
-
-    @property
-    def notes(self) -> list[str]:
-        return self.recipe.notes
+        return self.predictor.curves
 
     def point(self, windows: Windows) -> Floats:
-        return self._point(windows, windows.rows()).reshape(windows.anchor.shape)
+        rows = windows.rows()
+        point = self.scaling.restore(rows, self._standard(windows, rows))
+        return point.reshape(windows.anchor.shape)
 
     def predict(self, windows: Windows) -> Distribution:
         rows = windows.rows()
-        return self.recipe.bands.predict(rows, self._point(windows, rows))
+        origin, size = self.scaling.frame(rows)
+        return self.bands.predict(Rows(rows.x), self._standard(windows, rows)).scaled(size, origin)
 
-    def _point(self, windows: Windows, rows: Rows) -> Floats:
-        predictor = self.recipe.predictor
-        standard = predictor.predict(windows if isinstance(predictor, SequenceModel) else rows.x)
-        return self.recipe.scaling.restore(rows, standard)
+    def _standard(self, windows: Windows, rows: Rows) -> Floats:
+        reads_windows = isinstance(self.predictor, SequenceModel)
+        return self.predictor.predict(windows if reads_windows else rows.x)
 
 
-def fit_window_recipe(learn: WindowLearner, examples: Examples, settings: Settings) -> WindowRecipe:
+def fit_window_recipe(
+    learner: WindowLearner, examples: Examples, settings: Settings
+) -> WindowRecipe:
     sample, seen = examples.sample(), np.isfinite(examples.y)
-    task = Task.of(sample, settings, np.broadcast_to(examples.sizes, seen.shape)[seen])
-    fitted = fit_recipe(partial(learn, examples), sample, task)
-    return WindowRecipe(cast(Recipe, fitted.model))
+    sizes, learn = np.broadcast_to(examples.sizes, seen.shape)[seen], partial(learner, examples)
+    task = with_delta(learn, Task.of(sample, settings, sizes))
+    predictor, rows, points = thinned(learn(task), task)
+    held = replace(sample[rows], rows=Rows(sample.rows.x[rows]), y=task.sample.y[rows])
+    bands, _ = PointBands.fit(held, points, settings)
+    notes = describe_delta(task, " for a typical window")
+    return WindowRecipe(predictor, replace(task.scaling, lowest=-np.inf), bands, notes)

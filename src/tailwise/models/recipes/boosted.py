@@ -13,7 +13,7 @@ from tailwise.errors import DataError
 from tailwise.models.base import TrainingCurve
 from tailwise.models.recipes.choice import OWN
 from tailwise.models.recipes.own_loss import call_own_loss
-from tailwise.models.recipes.task import Learned, Task, minimise
+from tailwise.models.recipes.task import Learned, Task
 from tailwise.models.trees import SQUARED, Boosting, Objective, Trees
 from tailwise.scores.segments import weighted_quantile
 from tailwise.storage import stored
@@ -28,8 +28,7 @@ _SLOPES: dict[str, Callable[[Floats], Floats]] = {
     "log_cosh": np.tanh,
 }
 _LEAST_CURVATURE = 0.01  # Of the usual one, where a loss is flat.
-_MAX_ROWS_FOR_THE_START = 2000
-_LEAST_REACH = 1e-3  # In standard units.
+_LEAST_REACH, _START_PRECISION = 1e-3, 1e-4  # In standard units.
 
 
 @stored
@@ -129,8 +128,11 @@ def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
         return weights * slopes(points, y), weights * np.maximum(curvature, _LEAST_CURVATURE * unit)
 
     def start(y: Floats, weights: Floats) -> float:
-        some = slice(None, None, -(-len(y) // _MAX_ROWS_FOR_THE_START))
-        y, weights = y[some], weights[some]
-        return minimise(lambda at: weights.dot(losses(np.full(len(y), at), y)), (y.min(), y.max()))
+        low, high = y.min(), y.max()
+        while high - low > _START_PRECISION:
+            middle = (low + high) / 2
+            rises = slopes(np.full(len(y), middle), y) @ weights > 0
+            low, high = (low, middle) if rises else (middle, high)
+        return float(low + high) / 2
 
     return Objective(derivatives, losses, start)

@@ -29,7 +29,6 @@ class Recipe:
     predictor: Predictor
     scaling: Scaling
     bands: PointBands
-    delta: float | None  # In the target's units.
     notes: list[str]
 
     @property
@@ -59,18 +58,25 @@ def with_delta(learn: Learner, task: Task) -> Task:
 def fit_recipe(learn: Learner, sample: Sample, task: Task, notes: tuple[str, ...] = ()) -> Fitted:
     """Fit a recipe to ``sample``, from which ``task`` was made."""
     task = with_delta(learn, task)
-    predictor, rows, points = learn(task)
-    kept = task.settings.rng(20).permutation(len(rows))[:_MAX_ROWS_FOR_BANDS]
-    kept = kept[np.argsort(rows[kept])]
-    held = sample[rows[kept]]
-    bands, held_out = PointBands.fit(
-        held, task.scaling.restore(held.rows, points[kept]), task.settings
-    )
-    delta = task.delta * task.usual_size if task.choice.has_delta else None
-    if delta is not None and task.choice.delta is None:
-        where = "" if sample.rows.scale is None else " for a typical window"
-        notes += (
-            f"The {task.choice.name} loss got a scale of {delta:.4g}{where}: "
-            f"{_DELTA_FACTOR:g} times the median absolute held-out error of a first fit.",
-        )
-    return Fitted(Recipe(predictor, task.scaling, bands, delta, list(notes)), held_out, rows[kept])
+    predictor, rows, points = thinned(learn(task), task)
+    held = sample[rows]
+    bands, held_out = PointBands.fit(held, task.scaling.restore(held.rows, points), task.settings)
+    recipe = Recipe(predictor, task.scaling, bands, [*notes, *describe_delta(task)])
+    return Fitted(recipe, held_out, rows)
+
+
+def thinned(learned: Learned, task: Task) -> Learned:
+    """Keep as many of the held-out rows as the bands need, in order."""
+    kept = task.settings.rng(20).permutation(len(learned.rows))[:_MAX_ROWS_FOR_BANDS]
+    kept = kept[np.argsort(learned.rows[kept])]
+    return Learned(learned.predictor, learned.rows[kept], learned.held_out[kept])
+
+
+def describe_delta(task: Task, where: str = "") -> list[str]:
+    """Tell the user of a scale that was chosen for them."""
+    if not task.choice.has_delta or task.choice.delta is not None:
+        return []
+    return [
+        f"The {task.choice.name} loss got a scale of {task.delta * task.usual_size:.4g}{where}: "
+        f"{_DELTA_FACTOR:g} times the median absolute held-out error of a first fit."
+    ]

@@ -21,6 +21,9 @@ _ENOUGH_HELD_OUT = 1000
 _MAX_ROWS_SEARCHED = 10_000
 # In standard units. Past these a bend makes no difference, and float32 still holds its square.
 _DELTA_RANGE = (1e-6, 1e6)
+_UNDEFINED_LOSS = 1e100  # The search needs numbers. Training then reports the cause.
+# A row with a temporal weight of 0 keeps this much, so that no fold or range is left with none.
+_LEAST_EMPHASIS = 1e-9
 _FLOOR_SHARE = 1e-3  # Of the mean target.
 
 
@@ -136,18 +139,12 @@ class Task:
             )
         some = slice(None, None, -(-len(rows) // _MAX_ROWS_SEARCHED))
         loss, start, index = self.mean_loss(), torch.tensor(points[some]), torch.tensor(rows[some])
-        return minimise(lambda shift: loss(start + shift, index).item(), bounds)
 
+        def cost(shift: float) -> float:
+            value = loss(start + shift, index).item()
+            return value if np.isfinite(value) else _UNDEFINED_LOSS
 
-def minimise(loss: Callable[[float], float], bounds: tuple[float, float]) -> float:
-    """Return the standard value with the least ``loss``. An undefined loss counts as huge."""
-    huge = float(np.finfo(np.float32).max)
-    found = optimize.minimize_scalar(
-        lambda at: np.nan_to_num(loss(at), nan=huge, posinf=huge, neginf=huge),
-        bounds=bounds,
-        options={"xatol": 1e-4},
-    )
-    return float(found.x)
+        return float(optimize.minimize_scalar(cost, bounds=bounds, options={"xatol": 1e-4}).x)
 
 
 def _emphasis(choice: Choice, sample: Sample, y: Floats, sizes: Floats | float) -> Floats | float:
@@ -166,5 +163,5 @@ def _emphasis(choice: Choice, sample: Sample, y: Floats, sizes: Floats | float) 
         # Without an order in time, every row is as recent as any other.
         recency = np.ones(len(y)) if sample.recency is None else sample.recency
         loss = losses.StretchedMSELoss(**choice.arguments)
-        return loss.weigh(target, recency, sample.weights).numpy()
+        return loss.weigh(target, recency, sample.weights).numpy().clip(min=_LEAST_EMPHASIS)
     return 1.0
