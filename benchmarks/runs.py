@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.contenders import is_ours
 from benchmarks.machine import describe_machine
 
 RECORDED = Path(__file__).parent / "results"
@@ -67,15 +68,18 @@ def read_latest(runs: list[Run], key: list[str]) -> pd.DataFrame:
 def read_results(runs: list[Run]) -> pd.DataFrame:
     """Return one row for each set, contender and seed.
 
-    Scores come from the newest run that has them, named in ``run``. Costs are comparable only
-    within a run, so each kind of set takes them all from its newest timed one, ``timed_in``.
+    ``run`` names where the scores come from: our newest run, and a peer's best. Costs are
+    comparable only within a run, so each kind of set takes them from its newest timed one,
+    ``timed_in``.
     """
     lines = _read_all(runs)
     lines = lines.reindex(columns=lines.columns.union(COSTS, sort=False))
     timed = lines.dropna(subset=COSTS)
     timed = timed[timed["run"] == timed.groupby("kind")["run"].transform("last")]
     costs = timed.drop_duplicates(KEY, keep="last")[[*KEY, *COSTS, "run"]]
-    scores = lines.drop_duplicates(KEY, keep="last").drop(columns=COSTS)
+    best = lines.groupby(KEY)["tail"].transform("min")
+    eligible = lines[lines["contender"].map(is_ours) | (lines["tail"] == best)]
+    scores = eligible.drop_duplicates(KEY, keep="last").drop(columns=COSTS)
     return scores.merge(costs.rename(columns={"run": "timed_in"}), "left", KEY)
 
 

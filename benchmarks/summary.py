@@ -115,8 +115,9 @@ def _by_set(
     results: pd.DataFrame, values: pd.Series, show: Callable[[float], str] = "{:.3f}".format
 ) -> list[dict]:
     means = values.groupby([results["set"], results["contender"]], sort=False).mean().dropna()
+    blank = dict.fromkeys(["Set", *means.index.unique("contender")], "")
     return [
-        {"Set": name} | {contender: show(value) for (_, contender), value in own.items()}
+        blank | {"Set": name} | {contender: show(value) for (_, contender), value in own.items()}
         for name, own in means.groupby(level="set")
     ]
 

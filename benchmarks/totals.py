@@ -15,6 +15,7 @@ from tailwise import TailRegressor
 from tailwise.datasets import SimulatedTable, make_claims, make_prices
 
 FOLDER = "totals"
+_SIMULATED = ("prices", "claims")
 # Each real table's column of dates, and their format.
 _DATED = {"king_county": ("date", "%Y%m%dT%H%M%S"), "melbourne": ("Date", "%d/%m/%Y")}
 _FIRST_WEEKS = 16
@@ -40,12 +41,6 @@ def portfolios(
         label = f"Simulated {name}, {len(past.y):,} rows"
         yield f"{label}: all", sides(model, future.X, future.y, np.zeros(len(future.y)))
         yield f"{label}: each {by}", sides(model, future.X, future.y, future.X[by].to_numpy())
-
-
-def simulated(n_fits: int) -> Outcomes:
-    yield from portfolios("prices", partial(make_prices, 2000), "district", n_fits)
-    claims = partial(make_claims, 10_000)
-    yield from portfolios("claims", claims, "region", n_fits, exposure_col="exposure")
 
 
 def weekly(name: str, data: Path) -> Outcomes:
@@ -81,16 +76,29 @@ def describe(counts: pd.DataFrame) -> str:
     return markdown.table(rows)
 
 
+def study(name: str, data: Path, n_fits: int) -> Outcomes:
+    if name == "prices":
+        return portfolios(name, partial(make_prices, 2000), "district", n_fits)
+    if name == "claims":
+        claims = partial(make_claims, 10_000)
+        return portfolios(name, claims, "region", n_fits, exposure_col="exposure")
+    return weekly(name, data)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.totals", description=__doc__)
-    parser.add_argument("--data", type=Path, help=f"folder with {' and '.join(_DATED)}")
-    parser.add_argument("--fits", type=int, default=200, help="for each simulator (default: 200)")
-    parser.add_argument("--record", action="store_true", help="store in benchmarks/results")
+    add = parser.add_argument
+    add("--data", type=Path, help=f"folder with {' and '.join(_DATED)}")
+    add("--only", nargs="+", choices=[*_SIMULATED, *_DATED])
+    add("--fits", type=int, default=200, help="for each simulator (default: 200)")
+    add("--record", action="store_true", help=f"store the run in benchmarks/results, not {OUT}")
     arguments = parser.parse_args()
+    names = arguments.only or [*_SIMULATED, *(_DATED if arguments.data else ())]
+    if not arguments.data and _DATED.keys() & names:
+        parser.error("the real tables need --data")
     run = Run.open((RECORDED if arguments.record else OUT) / FOLDER, None, timed=False)
-    real = [weekly(name, arguments.data) for name in _DATED if arguments.data]
-    for study in (simulated(arguments.fits), *real):
-        for line in count(study):
+    for name in names:
+        for line in count(study(name, arguments.data, arguments.fits)):
             run.add(line)
     print(describe(read_latest([run], ["study"])))
 

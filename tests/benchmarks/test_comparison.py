@@ -64,6 +64,12 @@ def test_an_untimed_run_renews_scores_and_leaves_times(tmp_path):
     assert ours[["Tail to best", "Time to LightGBM"]].tolist() == ["2.000", "0.25"]
 
 
+def test_a_second_run_never_weakens_a_peer(tmp_path):
+    write_run(tmp_path, "1", [("a", "lightgbm", 0, 1, 1), ("a", "tailwise", 0, 1, 1)])
+    write_run(tmp_path, "2", [("a", "lightgbm", 0, 4, 1), ("a", "tailwise", 0, 2, 1)])
+    assert overall(tmp_path).loc["tailwise", "Tail to best"] == "2.000"
+
+
 def test_a_run_is_not_continued_under_other_conditions(tmp_path):
     Run.open(tmp_path, "night", timed=False)
     with pytest.raises(SystemExit, match="other conditions"):
