@@ -19,7 +19,6 @@ from benchmarks.cases import Panel, list_cases, load_case
 from tailwise import Forecast, TailForecaster
 from tailwise.scores import coverage
 
-MOST_ORIGINS = 30
 GROUP_SIZES = (2, 3, 5, 10, 30)
 
 
@@ -28,12 +27,12 @@ def forecasts(panel: Panel, seed: int) -> Iterator[tuple[Forecast, np.ndarray]]:
     horizon = panel.calendar.horizon
     n_earlier = 2 if panel.n_origins == 1 else 0
     for n_cut in range(n_earlier + 1):
-        # Half a horizon apart, so that 24 months still leave a year and a half to learn from.
+        # Half a horizon apart, so that 24 months still leave 18 to learn from.
         by_series, cut = panel.rows.groupby("unique_id"), n_cut * horizon // 2
         part = replace(panel, rows=by_series.head(-cut)) if cut else panel
         model = TailForecaster(horizon, random_state=seed).fit(part.history(0))
         outcomes = part.y_test.reshape(part.n_origins, -1, horizon)
-        for origin in range(0, part.n_origins, -(-part.n_origins // MOST_ORIGINS)):
+        for origin in range(part.n_origins):
             yield model.predict(part.history(origin)), outcomes[origin]
 
 

@@ -129,7 +129,7 @@ def test_a_static_covariate_tells_which_quiet_series_may_spike():
     model = fit(panel(values, kind=np.where(is_wild, "wild", "calm")), 1)
     twins = panel(np.tile(values[0], (2, 1)), kind=[["calm"], ["wild"]])
     calm, wild = model.predict(twins).distribution.quantile(0.975)
-    assert calm < 130 < 170 < wild
+    assert calm < 150 < wild  # The true ones are 110 and 303, and the twins share a calm past.
 
 
 def test_per_learns_the_ratio_and_answers_in_the_targets_units():

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from panels import fit, noise, panel
 
 from tailwise import DataError, load
+from tailwise.scores import LEVELS
 
 pytestmark = pytest.mark.slow  # Importing transformers takes longer than all the rest.
 
 HISTORY = panel(100 + 20 * np.sin(np.pi * np.arange(48) / 6) + noise(20, 48))
-LEVELS = [0.01, 0.05, 0.1, 0.5, 0.9, 0.95, 0.99]
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,12 @@ def folder(tmp_path_factory):
         d_ff=8,
         num_layers=1,
         num_heads=2,
-        chronos_config={"context_length": 64, "quantiles": LEVELS, **patches},
+        chronos_config={
+            "context_length": 64,
+            "use_reg_token": True,
+            "quantiles": list(LEVELS),
+            **patches,
+        },
     )
     folder = tmp_path_factory.mktemp("chronos")
     with torch.random.fork_rng():

@@ -15,10 +15,11 @@ from tailwise.data.columns import listed
 from tailwise.forecasting import arguments
 from tailwise.forecasting.arguments import as_count, as_list
 from tailwise.forecasting.backtest import Backtest, run_backtest
+from tailwise.forecasting.building import build_panel, require_values
 from tailwise.forecasting.columns import DEFAULT_ID, Columns, as_frame
 from tailwise.forecasting.forecast import Forecast
 from tailwise.forecasting.future import match_future
-from tailwise.forecasting.panel import Panel, build_panel, require_values
+from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.panel_model import PanelModel, fit_panel
 from tailwise.forecasting.paths import Kept, SeriesPaths
 from tailwise.forecasting.pretrained import load_pipeline

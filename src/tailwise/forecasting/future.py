@@ -5,8 +5,9 @@ import polars as pl
 
 from tailwise.data.columns import listed
 from tailwise.errors import DataError
+from tailwise.forecasting.building import require_positive
 from tailwise.forecasting.columns import adopt_names, read_keys, read_numbers
-from tailwise.forecasting.panel import Panel, require_positive
+from tailwise.forecasting.panel import Panel
 
 
 def match_future(

@@ -99,7 +99,7 @@ def quantiles(values: Floats32, levels: Floats32) -> Floats32:
     first = values.shape[-1] * np.arange(top.size).reshape(top.shape)
     under = np.floor(places)
     low, high = (values.take(first + part.astype(np.intp)) for part in (under, np.ceil(places)))
-    return low + (places - under).astype(np.float32) * (high - low)
+    return (low + (places - under) * (high - low)).astype(np.float32)
 
 
 def flushed(weights: Floats) -> Floats32:

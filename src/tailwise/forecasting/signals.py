@@ -32,7 +32,7 @@ class Signals:
     moves: list[Floats32] = field(default_factory=list)  # Changes that may carry on.
     levels: list[Floats32] = field(default_factory=list)
     spreads: list[Floats32] = field(default_factory=list)
-    plain: list[Floats32] = field(default_factory=list)  # Already of unit size.
+    plain: list[np.ndarray] = field(default_factory=list)  # Already of unit size.
 
 
 def add_levels(signals: Signals, past: Past, ahead: Ints, horizon: int) -> None:

@@ -150,8 +150,7 @@ class Reader:
         grid.add_to(found, past, origins, ahead)
         ticks = panel.ticks_of(origins) + panel.frequency.size * ahead
         found.plain.extend([*calendar(panel.frequency, self.cycles, ticks), *statics, is_constant])
-        later = ahead.astype(np.float32)
-        found.plain.extend([np.log(later / np.sqrt(self.horizon)), 2 * later / self.horizon - 1])
+        found.plain.extend([np.log(ahead / np.sqrt(self.horizon)), 2 * ahead / self.horizon - 1])
 
         guesses, errors = self._guesses(found, list(found.guesses), past, shape)
         weights = np.where(np.isnan(guesses), 0, (errors.min(axis=0) / errors) ** _SHARPNESS)
