@@ -126,7 +126,9 @@ def _encode(value: Any, arrays: _Arrays) -> Any:
             return ["datetime" if isinstance(value, datetime) else "date", value.isoformat()]
         case timedelta():
             return ["timedelta", value.days, value.seconds, value.microseconds]
-        case list() | tuple():
+        case PathLike():
+            return str(value)
+        case list() | tuple() | range():
             tag = "list" if isinstance(value, list) else "tuple"
             return [tag, *(_encode(item, arrays) for item in value)]
         case dict():

@@ -60,12 +60,22 @@ def test_plain_noise_gets_its_true_band_wherever_it_lies(offset):
 
 
 def test_rare_spikes_lift_the_far_tail_and_leave_the_ordinary_range_alone():
-    is_spike = np.random.default_rng(0).random((100, 24)) < 0.04
-    values = np.where(is_spike, 1000, 100) * (1 + 0.05 * noise(100, 24, seed=1))
+    is_spike = np.random.default_rng(0).random((200, 24)) < 0.04
+    is_spike[0] = np.arange(24) % 12 == 1
+    values = np.where(is_spike, 1000, 100) * (1 + 0.05 * noise(200, 24, seed=1))
     found = fit(panel(values)).predict().distribution.quantile([0.1, 0.5, 0.9, 0.99])
     typical = np.median(found, axis=0)
     assert_allclose(typical[:3], stats.norm.ppf(np.array([0.1, 0.5, 0.9]) / 0.96, 100, 5), atol=3)
     assert 500 < typical[3] < 2000
+    # The first series spiked in both Februaries, which among so many is chance.
+    assert found[1, 1] < 200
+
+
+def test_a_spike_in_every_cycle_is_expected_among_series_that_spike_at_random():
+    is_spike = np.random.default_rng(0).random((200, 60)) < 0.04
+    is_spike[0] = np.arange(60) % 12 == 1
+    values = np.where(is_spike, 1000, 100) * (1 + 0.05 * noise(200, 60, seed=1))
+    assert_allclose(medians(fit(panel(values), 3).predict())[0], [100, 1000, 100], rtol=0.2)
 
 
 def test_a_new_level_is_not_taken_for_a_spike():

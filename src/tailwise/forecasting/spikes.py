@@ -10,25 +10,34 @@ _N_PROBED = 97  # A prime, so that the probed steps fall on all phases of a seas
 _LEAST_COUNT = 6
 # A spike lies this many times the span of the middle 60% beyond it: 6 deviations of a normal.
 _FENCE = 3.0
+# Pairs are put down to chance if it would bring this many, and there are not this many times more.
+_LEAST_PAIRS, _PAIR_RATIO = 0.5, 4
 
 
-def find_spikes(past: Past, seasons: tuple[int, ...]) -> Floats32:
+def count_recurrences(past: Past, seasons: tuple[int, ...]) -> dict[int, int]:
+    """Return how many cycles in a row a spike must come in to be seasonal, for each season.
+
+    Two are enough, unless pairs are plainly no commoner than chance would make them.
+    """
+    is_far = _outside(past)[0]
+    n_far, needed = is_far.sum(axis=0), {}
+    chance = n_far * (n_far - 1) / np.maximum(past.count * (past.count - 1), 1)
+    for season in (season for season in seasons if season > 1):
+        expected = chance @ (past.seen[season:] * past.seen[:-season]).sum(axis=0)
+        n_pairs = (is_far[season:] & is_far[:-season]).sum()
+        needed[season] = 3 if expected >= _LEAST_PAIRS and n_pairs <= _PAIR_RATIO * expected else 2
+    return needed
+
+
+def find_spikes(past: Past, recurrences: dict[int, int]) -> Floats32:
     """Return how far each spike lies from the window's ordinary range, and 0 elsewhere.
 
-    A value is no spike if it recurs one season away, or if it has lasted up to the origin and so
+    A value is no spike if it recurs with a season, or if it has lasted up to the origin and so
     may be a new level.
     """
-    z, seen = past.z, past.seen > 0
-    probed = np.linspace(0, len(z) - 1, min(len(z), _N_PROBED)).astype(int)
-    values = np.where(seen[probed], z[probed], np.nan).T.copy()
-    low, high = np.nan_to_num(quantiles(values, np.array([0.2, 0.8], np.float32)))
-    reach = np.where(
-        (high > low) & (seen[probed].sum(axis=0) >= _LEAST_COUNT), _FENCE * (high - low), np.inf
-    )
-    is_spike = _is_lone(seen & (z > high + reach), seasons) | _is_lone(
-        seen & (z < low - reach), seasons
-    )
-    return np.where(is_spike, z - np.clip(z, low, high), 0)
+    above, below, low, high = _outside(past)
+    is_spike = _is_lone(above, recurrences) | _is_lone(below, recurrences)
+    return np.where(is_spike, past.z - np.clip(past.z, low, high), 0)
 
 
 def add_spikes(signals: Signals, past: Past, spikes: Floats32, ahead: Ints, season: int) -> None:
@@ -41,11 +50,25 @@ def add_spikes(signals: Signals, past: Past, spikes: Floats32, ahead: Ints, seas
         signals.moves.append(np.take_along_axis(spikes[-season:], (ahead - 1) % season, axis=0))
 
 
-def _is_lone(is_far: Bools, seasons: tuple[int, ...]) -> Bools:
+def _outside(past: Past) -> tuple[Bools, Bools, Floats32, Floats32]:
+    """Say which values lie far above and far below each window's ordinary range, and give that."""
+    z, seen = past.z, past.seen > 0
+    probed = np.linspace(0, len(z) - 1, min(len(z), _N_PROBED)).astype(int)
+    values = np.where(seen[probed], z[probed], np.nan).T.copy()
+    low, high = np.nan_to_num(quantiles(values, np.array([0.2, 0.8], np.float32)))
+    has_range = (high > low) & (seen[probed].sum(axis=0) >= _LEAST_COUNT)
+    reach = np.where(has_range, _FENCE * (high - low), np.inf)
+    return seen & (z > high + reach), seen & (z < low - reach), low, high
+
+
+def _is_lone(is_far: Bools, recurrences: dict[int, int]) -> Bools:
     is_lone = is_far.copy()
-    for season in (season for season in seasons if season > 1):
-        is_lone[season:] &= ~is_far[:-season]
-        is_lone[:-season] &= ~is_far[season:]
+    for season, needed in recurrences.items():
+        n_starts = max(len(is_far) - (needed - 1) * season, 0)
+        cycles = [slice(k * season, k * season + n_starts) for k in range(needed)]
+        is_broken = ~np.logical_and.reduce([is_far[cycle] for cycle in cycles])
+        for cycle in cycles:
+            is_lone[cycle] &= is_broken
     n_lasting = is_far[::-1].argmin(axis=0)
     is_lasting = np.arange(len(is_far))[::-1, None] < n_lasting * (n_lasting > 1)
     return is_lone & ~is_lasting

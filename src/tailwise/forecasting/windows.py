@@ -14,7 +14,7 @@ from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.past import Past, read_past
 from tailwise.forecasting.seasons import calendar, find_cycles, find_seasons
 from tailwise.forecasting.signals import Signals
-from tailwise.forecasting.spikes import add_spikes, find_spikes
+from tailwise.forecasting.spikes import add_spikes, count_recurrences, find_spikes
 from tailwise.models.base import Rows
 from tailwise.storage import stored
 
@@ -102,6 +102,7 @@ class Reader:
     horizon: int
     lookback: int
     seasons: tuple[int, ...]
+    recurrences: dict[int, int]  # By season: in how many cycles a spike must come to be expected.
     windows: tuple[int, ...]
     cycles: tuple[float, ...]
     usual_size: float  # Stands in for the size of a window of zeros.
@@ -125,7 +126,9 @@ class Reader:
             lookback = max(lookback, min(max(windows), int(panel.lengths.max())))
         windows = tuple(sorted({min(int(length), lookback) for length in windows}))
         usual = _usual_size(panel), _usual_spread(panel)
-        return cls(horizon, lookback, seasons, windows, find_cycles(panel), *usual)
+        ends = panel.last_cells[panel.n_seen > 0][: _BLOCK_CELLS // lookback + 1]
+        recurrences = count_recurrences(read_past(panel, ends, lookback, usual[0]), seasons)
+        return cls(horizon, lookback, seasons, recurrences, windows, find_cycles(panel), *usual)
 
     def read(self, grid: CovariateGrid, origins: Ints, ahead: Ints) -> Windows:
         """Describe the cells ``ahead``, (n, S), of ``origins``, (n,), the last cells known."""
@@ -142,7 +145,7 @@ class Reader:
         # Simple forecasts are made without the known columns' effect, which is then put back.
         before, effect = grid.effects(past, origins, ahead) or (0, np.zeros(shape, np.float32))
         plain = replace(past, z=past.z - before)
-        spikes = find_spikes(plain, self.seasons)
+        spikes = find_spikes(plain, self.recurrences)
         found = self._signals(plain, replace(past, z=plain.z - spikes), ahead)
         add_spikes(found, past, spikes, ahead, self.seasons[0])
         found.moves.append(effect)
