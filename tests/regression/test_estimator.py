@@ -57,7 +57,8 @@ def test_frames_threads_and_files_give_the_same_answers(tmp_path):
     state = torch.get_rng_state(), np.random.get_state()[1], torch.get_num_threads()  # noqa: NPY002
     model = TailRegressor(random_state=0, n_jobs=1).fit(pd.DataFrame(columns), y)
     expected = model.predict(pd.DataFrame(columns))
-    other = TailRegressor(random_state=0, n_jobs=2).fit(pl.DataFrame(columns), pl.Series(y))
+    with torch.inference_mode():
+        other = TailRegressor(random_state=0, n_jobs=2).fit(pl.DataFrame(columns), pl.Series(y))
     assert_allclose(other.predict(pl.DataFrame(columns)), expected, rtol=1e-3)
     model.save(tmp_path / "m.tailwise")
     for copy in (load(tmp_path / "m.tailwise"), pickle.loads(pickle.dumps(model))):

@@ -32,10 +32,11 @@ def choose_device(device: str) -> str:
 
 @contextmanager
 def torch_threads(n_threads: int) -> Iterator[None]:
-    """Run torch on ``n_threads``, then give the caller's setting back."""
+    """Run torch on ``n_threads`` and outside inference mode, then restore the caller's settings."""
     before = torch.get_num_threads()
     torch.set_num_threads(n_threads)
     try:
-        yield
+        with torch.inference_mode(False):
+            yield
     finally:
         torch.set_num_threads(before)

@@ -10,7 +10,7 @@ from tailwise.models.base import Rows, Sample
 from tailwise.models.support import Support
 from tailwise.storage import stored
 
-_RARE_LOGIT = 1.5  # Of zero: an event is rare if over four rows in five have none.
+_RARE_SHARE = 0.8  # An event is rare if over this share of the rows have none.
 _MAX_LOG = 5.0
 _MAX_RATE = 30.0  # Of events. Past it, a zero is too unlikely to tell from impossible.
 
@@ -50,9 +50,11 @@ class Units:
     def exposure_inputs(self, rows: Rows) -> list[Floats]:
         """Return the log exposure for a network to read, where a scale cannot stand for it.
 
-        That is so for counts of frequent events: half the exposure does not halve a count of one.
+        That is so for small counts of frequent events, each of which is a point mass.
         """
-        if rows.exposure is None or not self.support.step or self.atom_logits.sum() > _RARE_LOGIT:
+        odds = np.exp(self.atom_logits)
+        is_rare = odds[self.support.atoms == 0].sum() > _RARE_SHARE * (1 + odds.sum())
+        if rows.exposure is None or len(odds) < 2 or is_rare:
             return []
         return [np.clip(np.log(rows.exposure / self.typical_exposure), -_MAX_LOG, _MAX_LOG)]
 
