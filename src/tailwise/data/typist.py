@@ -140,12 +140,9 @@ class Typist:
         if (values := dates.parse_iso(text)) is not None:
             return values
         # A model's dates may come back from a spreadsheet that has lost their format.
-        serials = text.cast(pl.Float64, strict=False)
-        if (
-            serials.count() == text.count()
-            and (values := from_numbers(serials)).dtype.is_temporal()
-        ):
-            return values
+        serials = from_numbers(text.cast(pl.Float64, strict=False))
+        if serials.count() == text.count() and serials.dtype.is_temporal():
+            return serials
         order = self._date_order(text)
         self.types[text.name] = ColumnType("date", order if order in ORDERS else None)
         return dates.parse(text, order)
