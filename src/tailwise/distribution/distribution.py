@@ -223,7 +223,7 @@ class Distribution:
     def _curve_prob(self) -> Floats:
         return np.maximum(1 - self.atom_probs.sum(axis=1), _TINY)
 
-    def _mix(self, of_curve: Floats, of_atoms: ArrayLike) -> Floats:
+    def _mix(self, of_curve: Floats, of_atoms: np.ndarray) -> Floats:
         return self._curve_prob() * of_curve + (self.atom_probs * of_atoms).sum(axis=1)
 
     def _negated(self) -> "Distribution":

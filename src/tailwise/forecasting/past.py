@@ -108,7 +108,7 @@ def flushed(weights: Floats) -> Floats32:
 
 def ratio(top: Floats32, bottom: Floats32) -> Floats32:
     """Divide, with NaN where ``bottom`` is not above zero."""
-    return np.divide(top, np.where(bottom > 0, bottom, np.nan), dtype=np.float32)
+    return (top / np.where(bottom > 0, bottom, np.nan)).astype(np.float32, copy=False)
 
 
 @lru_cache(maxsize=64)

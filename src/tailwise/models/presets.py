@@ -72,9 +72,7 @@ _DEFAULT = Plan(
 _BEST = Plan(
     (_SLOW_TREES, replace(_SLOW_TREES, rate=0.07, depth=5)),
     (
-        _THOROUGH,
-        _SMALL,
-        replace(_MEDIUM, row_counts=_FEW_ROWS),
+        _WIDE,  # The slowest come first, so that the cores finish together.
         replace(
             _MEDIUM,
             body=Body(40, 3),
@@ -83,7 +81,9 @@ _BEST = Plan(
             sparsity=0.6,
             row_counts=_MANY_ROWS,
         ),
-        _WIDE,
+        replace(_MEDIUM, row_counts=_FEW_ROWS),
+        _THOROUGH,
+        _SMALL,
     ),
     max_judged_rows=20_000,
 )

@@ -1,5 +1,6 @@
 """The default model: trees guess, shape networks give distributions, and these are blended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,7 +115,7 @@ def own_guess(rows: Rows, units: Units) -> Guess:
     return Guess(units.reduce(rows, rows.x[:, 0].astype(float)), np.zeros(len(rows)), nothing)
 
 
-def blend(parts: list[Forecast], shares: Floats) -> Forecast:
+def blend(parts: Sequence[Forecast], shares: Floats) -> Forecast:
     if len(parts) == 1:
         return parts[0]
     return Forecast(*(np.tensordot(shares, kind, 1) for kind in zip(*parts, strict=True)))

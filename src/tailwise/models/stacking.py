@@ -1,5 +1,6 @@
 """Fitting the default model: each stage learns from what the ones before it say of unseen rows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -13,6 +14,7 @@ from tailwise.models.base import Fitted, Sample, Settings
 from tailwise.models.blend import blend_weights
 from tailwise.models.calibration import Calibration
 from tailwise.models.centre import Centre, Guess
+from tailwise.models.machine import torch_threads
 from tailwise.models.shape import Design, Forecast, Outcomes, Shape, Start
 from tailwise.models.stack import Reader, Stack, blend, own_guess
 from tailwise.models.trees import Boosting
@@ -38,6 +40,12 @@ class Plan:
 
 def fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
     """Fit the stages that ``plan`` names."""
+    # Torch's threads meet after every operation, which costs more than these small ones take.
+    with torch_threads(1):
+        return _fit_stack(sample, settings, plan)
+
+
+def _fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
     units, rows = Units.of(sample), sample.rows
     centre, guess, n_flags = None, own_guess(rows, units), 0
     if plan.boostings:
@@ -55,11 +63,15 @@ def fit_stack(sample: Sample, settings: Settings, plan: Plan) -> Fitted:
     # Where most rows are zero, a random few would leave too little of the body to judge.
     shown, judged = order[: plan.max_judged_rows], order[body[order]][: plan.max_judged_rows]
     held = np.union1d(shown, judged)
-    shapes, parts = [], []
-    for design in designs:
+
+    def fit_shape(design: Design) -> tuple[Shape, Forecast]:
         start = reader.read(rows, guess, design.anchored)
-        shapes.append(Shape.fit(start, outcomes, start.x.shape[1] - n_flags, design, settings))
-        parts.append(_held_out(shapes[-1], start.take(held), sample.folds[held]))
+        shape = Shape.fit(start, outcomes, start.x.shape[1] - n_flags, design, settings)
+        return shape, _held_out(shape, start.take(held), sample.folds[held])
+
+    with ThreadPoolExecutor(settings.n_jobs) as pool:
+        each = pool.map if len(designs) > 1 and settings.n_jobs > 1 else map
+        shapes, parts = zip(*each(fit_shape, designs), strict=True)
 
     places = np.searchsorted(held, judged)
     target, weights = outcomes.target[judged], sample.weights[judged]
