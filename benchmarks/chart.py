@@ -1,5 +1,6 @@
 """The chart of tail score against time."""
 
+from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -39,13 +40,14 @@ def _points(results: pd.DataFrame, kind: str) -> pd.DataFrame:
 
 
 def _draw(axes: Axes, points: pd.DataFrame, kind: str) -> None:
-    for contender, (time, tail) in points.iterrows():
+    markers = cycle("os^vDPX<>ph*")
+    for contender, (time, tail) in points.sort_values("tail", ascending=False).iterrows():
         colour = "#c2410c" if is_ours(contender) else "#475569"
-        axes.plot(time, tail, "o", color=colour)
-        axes.annotate(contender, (time, tail), (5, 3), textcoords="offset points", color=colour)
+        axes.plot(time, tail, next(markers), color=colour, markersize=8, label=contender)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes.set(xscale="log", xlabel=_AXES[kind][1], ylabel=_AXES[kind][2])
     axes.set_title(f"{kind.capitalize()}: lower left is better", loc="left")
     axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
-    axes.margins(x=0.2, y=0.1)
+    axes.margins(x=0.1, y=0.1)
     axes.grid(alpha=0.25, which="both")
     axes.spines[["top", "right"]].set_visible(False)
