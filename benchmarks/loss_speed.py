@@ -24,8 +24,11 @@ STEP_LOSSES = {
     "nn.MSELoss, again": nn.MSELoss(),  # Shows the noise of the measurement.
     "HuberLoss": losses.HuberLoss(),
     "LogCoshLoss": losses.LogCoshLoss(),
+    # Errors that are small beside delta need a dearer formula.
+    "LogCoshLoss(delta=10)": losses.LogCoshLoss(delta=10),
     "QuantileLoss": losses.QuantileLoss(0.9),
 }
+_STEPS_PER_TURN = 3  # Only the last is timed.
 _PATIENCE, _MAX_EPOCHS = 10, 200
 
 
@@ -70,9 +73,11 @@ def time_steps(batch_size: int, n_rounds: int) -> dict[str, object]:
         for index in rng.permutation(len(chosen)):
             rows = torch.randint(len(x), (batch_size,))
             batch = x[rows], y[rows]
-            start = time.perf_counter()
-            step(chosen[index], *batch)
-            times[index] = time.perf_counter() - start
+            # As in a real loop, the loss's code is in the processor's cache from earlier steps.
+            for _ in range(_STEPS_PER_TURN):
+                start = time.perf_counter()
+                step(chosen[index], *batch)
+                times[index] = time.perf_counter() - start
     ratios = np.median(seconds / seconds[:, :1], axis=0)
     return {
         "Batch": batch_size,
@@ -143,7 +148,7 @@ def main() -> None:
     torch.manual_seed(0)
     stepper(textbook_network())  # The first optimiser imports much, and imports are not timed.
     if arguments.what == "step":
-        print(table([time_steps(256, 1500), time_steps(4096, 200)]))
+        print(table([time_steps(256, 700), time_steps(4096, 80)]))
     else:
         print(table([row for seed in range(arguments.seeds) for row in race(seed)]))
 

@@ -99,14 +99,20 @@ class LogCoshLoss(Loss):
     def __init__(self, delta: float = 1.0, *, reduction: Reduction = "mean") -> None:
         super().__init__(reduction=reduction)
         self.delta = checks.number("delta", delta, above=1e-15, below=1e15)
-        self._least_plain_mean = _PLAIN_MIN_MEAN * self.delta**2
+        self._least_plain_mean = _QUADRATIC_BELOW**2 * self.delta**2
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor | None:
-        error = prediction - target
-        cosh = (error if self.delta == 1 else error / self.delta).cosh()
-        if cosh.detach().max().item() > _PLAIN_MAX_COSH:
+        x = prediction - target if self.delta == 1 else (prediction - target) / self.delta
+        cosh = x.cosh()
+        total = cosh.sum().item()  # Bounds the largest, and costs less.
+        if total > _PLAIN_MAX_COSH:
             return None
-        return _scaled_mean(cosh.log(), self.delta * self.delta)
+        if total > (1 + _PLAIN_MIN_MEAN) * x.numel():
+            mean = cosh.log().mean()
+            if mean.item() >= _PLAIN_MIN_MEAN:
+                return mean if self.delta == 1 else mean * self.delta**2
+        sinh = x.sinh()  # cosh^2 = 1 + sinh^2 keeps the digits of small errors.
+        return _scaled_mean((sinh * sinh).log1p(), self.delta**2 / 2)
 
     def _terms(self, prediction: Tensor, target: Tensor, share: Tensor) -> Tensor:
         error, bend = prediction - target, _LINEAR_ABOVE * self.delta
