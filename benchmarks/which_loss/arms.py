@@ -18,7 +18,6 @@ from tailwise.models.recipes.scaling import Scaling
 from tailwise.models.recipes.task import Task
 from tailwise.regression.splits import assign_folds
 
-_N_FOLDS = 4
 _KEPT_OF_THE_MIDDLE = 0.25
 
 
@@ -39,7 +38,7 @@ def mlp(
     """The point of ``TailRegressor(model="mlp")``, with choices that it does not offer."""
     settings, features = Settings(loss=loss, seed=seed), Features.fit(split.x)
     rows, test = (Rows(features.encode(frame)) for frame in (split.x, split.x_test))
-    folds = assign_folds(split.y, _N_FOLDS, None, settings.rng())
+    folds = assign_folds(split.y, None, settings.rng())
     sample = Sample(rows, split.y, np.ones(len(rows)), folds, features.n_categories)
     task = with_delta(learn_mlp, Task.of(sample, settings))
     if scaled:

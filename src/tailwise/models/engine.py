@@ -13,7 +13,6 @@ from tailwise.models.recipes import RECIPES, check_recipe
 from tailwise.models.stacking import fit_stack
 
 _ROWS_PER_TASK = 2048
-_ROWS_FOR_TWO_FOLDS = 300_000
 
 
 def _fit_default(sample: Sample, settings: Settings) -> Fitted:
@@ -46,11 +45,6 @@ def fit(sample: Sample, settings: Settings) -> Fitted:
     check(settings)
     with torch_threads(settings.n_jobs):
         return MODELS[settings.model or "default"](sample, settings)
-
-
-def count_folds(n_rows: int, settings: Settings) -> int:
-    """Return how many folds to cut. With many rows, half of them teach nearly as much as all."""
-    return 2 if n_rows > _ROWS_FOR_TWO_FOLDS else 4
 
 
 def predict(model: Model, rows: Rows, n_jobs: int | None) -> Distribution:

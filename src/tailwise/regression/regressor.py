@@ -132,9 +132,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         )
         times = None if time is None else splits.as_times(time)
         clusters = None if split is None else splits.as_groups(split)
-        folds = splits.assign_folds(
-            y, engine.count_folds(len(y), settings), clusters, settings.rng()
-        )
+        folds = splits.assign_folds(y, clusters, settings.rng())
         if not folds.any():
             raise DataError(f"No rows can be held out: all have the same {self.split_col!r}.")
         rows = Rows(

@@ -8,8 +8,8 @@ from tailwise.data import column_kinds
 from tailwise.data.column_kinds import as_days, as_numbers
 from tailwise.errors import DataError
 
-# Sampled evenly, the rows past this share of a sample on either side would be too few.
-_TAIL_SHARE = 0.125
+_ROWS_FOR_TWO_FOLDS = 300_000  # Past this, half of the rows teach nearly as much as all.
+_TAIL_SHARE = 0.125  # Of a sample, that goes to each tail.
 
 
 def as_times(series: pl.Series, format: str | None = None) -> Floats:
@@ -61,10 +61,10 @@ def hold_out(
     return np.flatnonzero(order <= values[cut]), np.flatnonzero(order > values[cut])
 
 
-def assign_folds(y: Floats, n_folds: int, groups: Ints | None, rng: np.random.Generator) -> Ints:
+def assign_folds(y: Floats, groups: Ints | None, rng: np.random.Generator) -> Ints:
     """Deal rows, or whole groups, into folds that each get their share of every size of ``y``."""
     sizes = y if groups is None else np.bincount(groups)
-    n_folds = min(n_folds, len(sizes))
+    n_folds = min(2 if len(y) > _ROWS_FOR_TWO_FOLDS else 4, len(sizes))
     shuffled = rng.permutation(len(sizes))
     hands = np.tile(np.arange(n_folds), (-(-len(sizes) // n_folds), 1))
     folds = np.empty(len(sizes), np.int64)
