@@ -23,7 +23,7 @@ from tailwise.experiments.trials import Study, Trial
 from tests.isolation import is_inside, run_isolated, why_not_isolated
 
 TAILWISE = [sys.executable, "-c", "from tailwise.cli import main; main()"]
-SMALL_ROWS, LARGE_ROWS = 4000, 60_000
+SMALL_ROWS, LARGE_ROWS = 4000, 140_000
 
 
 def cores(folder: Path, n_seeds: int = 12) -> None:
