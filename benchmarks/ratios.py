@@ -30,7 +30,9 @@ def time_ratio(results: pd.DataFrame, peer: str) -> pd.Series:
     # Chronos-2 is not fitted, and the time to load it is left out.
     fitting = results["fit_seconds"].mask(results["contender"] == "chronos_2", 0)
     ratios = ratio_to(results.assign(time=fitting + results["predict_seconds"]), "time", peer)
-    large = results.reindex(columns=["n_train"])["n_train"] > _TIMED_FROM_ROWS
+    # A stored score may lack the set's size, which another model's line then gives.
+    sizes = results.reindex(columns=["set", "n_train"]).groupby("set")["n_train"].transform("max")
+    large = sizes > _TIMED_FROM_ROWS
     return ratios.where(large) if ratios[large].notna().any() else ratios
 
 
