@@ -34,7 +34,7 @@ class NetInputs:
     counts: dict[int, Ints]  # Training rows in each category, for columns with rare ones.
 
     @classmethod
-    def fit(cls, sample: Sample, max_flags: int = _MAX_FLAGS) -> tuple["NetInputs", Floats32]:
+    def fit(cls, sample: Sample) -> tuple["NetInputs", Floats32]:
         """Also return the sample's own inputs. Categories are valued by ``sample.y``."""
         raw = sample.rows.x
         categories, x = CategoryMeans.fit(
@@ -43,7 +43,7 @@ class NetInputs:
         sizes = _choose_sizes(x[:: -(-len(x) // _MAX_ROWS_STUDIED)])
         sizes[list(categories.tables)] = np.inf
         means, stds = _moments(_squash(x, sizes))
-        flags = _choose_flags(sample, max_flags)
+        flags = _choose_flags(sample)
         inputs = cls(categories, sizes, means, stds, *flags, _count_rare(sample))
         return inputs, inputs._finish(raw, x, n_own=1)
 
@@ -132,7 +132,7 @@ def _count_rare(sample: Sample) -> dict[int, Ints]:
     }
 
 
-def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32, Floats]:
+def _choose_flags(sample: Sample) -> tuple[Ints, Floats32, Floats]:
     """Return the columns, codes and shares of the commonest categories and gaps."""
     x = sample.rows.x
     n_missing = np.isnan(x).sum(axis=0)
@@ -143,6 +143,6 @@ def _choose_flags(sample: Sample, max_flags: int) -> tuple[Ints, Floats32, Float
             counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
             commonest = np.argsort(-counts, kind="stable")[:_MAX_FLAGS_PER_COLUMN]
             flags += [(counts[code], column, code) for code in commonest]
-    flags = sorted(flags, key=lambda flag: -flag[0])[:max_flags]
+    flags = sorted(flags, key=lambda flag: -flag[0])[:_MAX_FLAGS]
     kept = np.array([flag for flag in flags if flag[0] >= _MIN_ROWS_FOR_A_FLAG]).reshape(-1, 3)
     return kept[:, 1].astype(np.int64), kept[:, 2].astype(np.float32), kept[:, 0] / len(x)
