@@ -1,19 +1,15 @@
 import json
 import pickle
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
 import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 
-from tailwise import DataError, TailForecaster, TailRegressor, load, storage
+from tailwise import DataError, load, storage
 
-SAVED = Path(__file__).parent / "saved_models"
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 VALUES = st.recursive(
     SCALARS | st.binary() | st.dates() | st.datetimes() | st.timedeltas(),
@@ -77,15 +73,3 @@ def test_only_stored_classes_are_written_or_built(path, monkeypatch):
         storage.save(Stranger("a"), path)
     with pytest.raises(DataError, match="unknown class"):
         load(path)
-
-
-@pytest.mark.parametrize("file", sorted(SAVED.glob("*.tailwise")), ids=lambda file: file.stem)
-def test_models_saved_by_earlier_releases_predict_as_they_did(file):
-    model = load(file)
-    if isinstance(model, TailRegressor):
-        predicted = model.predict_distribution(pl.read_csv(SAVED / "rows.csv"))
-    else:
-        assert isinstance(model, TailForecaster)
-        predicted = model.predict().distribution
-    expected = json.loads((SAVED / "answers.json").read_text("utf-8"))[file.stem]
-    assert_allclose(predicted.quantile([0.5, 0.99]), expected, rtol=1e-4)

@@ -1,0 +1,63 @@
+"""Models saved by each release give the answers that were recorded when they were saved."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from recorded import SAVED, SIMULATED, answers
+
+from tailwise import TailRegressor, check, load
+
+
+def recorded_models():
+    for answer in sorted(SAVED.glob("format*/answers/*.npz")):
+        folder, name = answer.parents[1], answer.stem
+        path = folder / name if (folder / name).is_dir() else folder / f"{name}.tailwise"
+        marks = [pytest.mark.slow] if "pretrained" in name else []  # Transformers imports slowly.
+        yield pytest.param(path, answer, id=f"{folder.name}-{name}", marks=marks)
+
+
+@pytest.mark.parametrize(("path", "answer"), recorded_models())
+def test_a_saved_model_gives_every_recorded_answer(path, answer, monkeypatch, tmp_path):
+    monkeypatch.chdir(SAVED)  # One names a pretrained model by a relative path.
+    load(path).save(tmp_path / "again.tailwise")
+    found = answers(answer.stem, load(tmp_path / "again.tailwise"))
+    with np.load(answer) as recorded:
+        assert set(found) == set(recorded)
+        for question, expected in recorded.items():
+            size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+            rtol, atol = 1e-4, 1e-6 * size
+            if question.startswith(SIMULATED):
+                rtol, atol = 0, monte_carlo_error(question, expected)
+            assert (np.isclose(found[question], expected, rtol, atol)).all(), question
+
+
+def monte_carlo_error(question, expected):
+    """Return four standard errors of the difference between two runs of 8,192 draws."""
+    if question.endswith("chances"):
+        return 4 * np.sqrt(2 * 0.25 / 8192)
+    # A normal's 0.9 quantile has a standard error of 0.67 / sqrt(n) times its 80% band.
+    return 4 * np.sqrt(2 / 8192) * 0.67 * np.ptp(expected, axis=1, keepdims=True) + 1e-9
+
+
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*.tailwise")), ids=lambda file: file.stem)
+def test_models_saved_with_the_first_release_predict_as_they_did(file):
+    model = load(file)
+    if isinstance(model, TailRegressor):
+        predicted = model.predict_distribution(pl.read_csv(SAVED / "rows.csv"))
+    else:
+        predicted = model.predict().distribution
+    expected = json.loads((SAVED / "answers.json").read_text("utf-8"))[file.stem]
+    assert_allclose(predicted.quantile([0.5, 0.99]), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "run", sorted(SAVED.glob("format*/*/metrics.json")), ids=lambda p: p.parent.name
+)
+def test_a_saved_run_is_checked_by_its_own_figures(run, tmp_path):
+    held = json.loads(run.read_text("utf-8"))["coverage_90"]
+    for least, passes in ((held - 0.01, True), (held + 0.01, False)):
+        (tmp_path / "accept.toml").write_text(f"[accept]\ncoverage_90 = {{ min = {least} }}\n")
+        assert check(run.parent, tmp_path / "accept.toml").passed is passes
