@@ -22,12 +22,13 @@ import polars as pl
 import safetensors.numpy
 
 from tailwise import DataError, storage
-from tailwise.data import ReadOptions, dates, numbers, read_panel, suspects
+from tailwise.data import ReadOptions, read_panel, suspects
 from tailwise.data.cells import ROW
-from tailwise.data.days import ORDERS
 from tailwise.data.reader import read_leniently
 from tailwise.data.reading import Dialect
 from tailwise.data.typist import Typist
+from tailwise.values import dates, numbers
+from tailwise.values.days import ORDERS
 
 N_CELLS = 500
 NUMBERS = ["$1,200.50", "1.200,50 €", "(35)", "12%", "1e5", "-7", "1 234", "5 kg", "0.1", "1.234"]

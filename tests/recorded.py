@@ -84,17 +84,17 @@ def history(name, newer=False):
     return rows.select("unique_id", "ds", pl.col(target).alias("y"), "region", *covariates)
 
 
-def answers(name, model):
-    """Return every answer of the model that was saved as ``name``, by the question's name."""
+def answers(name, model, levels=SIMULATED_LEVELS):
+    """Return every answer of the model saved as ``name``. Sums and peaks are read at ``levels``."""
     job, _, kind = name.partition("-")
     if name == "fit-run":
-        return _table_answers(model, read("houses")[-N_NEW:].select(_HOUSE))
+        return _table_answers(model, read("houses")[-N_NEW:].select(_HOUSE), levels)
     if job == "table":
         file, _, features, _, _ = TABLES[kind]
-        return _table_answers(model, read(file)[-N_NEW:].select(features))
+        return _table_answers(model, read(file)[-N_NEW:].select(features), levels)
     kind = "default" if name == "forecast-run" else kind
     future = read("panel").select("unique_id", "ds", "promo") if model.known_cols else None
-    found = _forecast_answers(model.predict(future=future))
+    found = _forecast_answers(model.predict(future=future), levels)
     newer = model.predict(history(kind, newer=True), future)
     found |= {f"newer {key}": value for key, value in _read_off(newer.distribution).items()}
     return found | {"weights": np.array(list(model.weights_.values()))}
@@ -112,7 +112,7 @@ def _read_off(d):
     }
 
 
-def _table_answers(model, x):
+def _table_answers(model, x, levels):
     found, explained = _read_off(model.predict_distribution(x)), model.explain(x[:5])
     found |= {"point": model.predict(x), "centre": explained.centre, "tail": explained.tail}
     found["importances"] = np.array(list(model.importances_.values()))
@@ -121,11 +121,11 @@ def _table_answers(model, x):
         found["extremes"] = model.predict(x, point="extremes")
     for name, by in (("total", None), ("groups", np.arange(len(x)) % 2)):
         totals = model.predict_total(x, by=by)
-        found[SIMULATED + name] = totals.quantile(SIMULATED_LEVELS)
+        found[SIMULATED + name] = totals.quantile(levels)
     return found
 
 
-def _forecast_answers(forecast):
+def _forecast_answers(forecast, levels):
     found = _read_off(forecast.distribution)
     if "point" in (frame := forecast.to_frame()).columns:
         found["point"] = frame["point"].to_numpy()
@@ -136,7 +136,7 @@ def _forecast_answers(forecast):
         "groups": forecast.group("region"),
         "peak of all": forecast.group().peak(),
     }
-    found |= {SIMULATED + k: f.distribution.quantile(SIMULATED_LEVELS) for k, f in joint.items()}
+    found |= {SIMULATED + k: f.distribution.quantile(levels) for k, f in joint.items()}
     cap = forecast.distribution.quantile(0.8)[::HORIZON] + 0.37
     return found | {SIMULATED + "chances": forecast.prob_above_by_step(cap)}
 

@@ -82,7 +82,7 @@ def test_the_refusal_names_the_limit(refusals, name):
 
 def test_too_many_categories_are_refused(monkeypatch):
     from tailwise import DataError
-    from tailwise.data.features import Features
+    from tailwise.preprocessing.features import Features
 
     monkeypatch.setattr(limits, "MAX_CATEGORIES", 3)
     with pytest.raises(DataError, match="Too many categories in column 'town': 4"):

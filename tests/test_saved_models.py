@@ -6,9 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from recorded import SAVED, SIMULATED, answers
+from recorded import SAVED, SIMULATED, SIMULATED_LEVELS, answers
 
 from tailwise import TailRegressor, check, load
+
+# Four standard errors of the difference between two shares, each of 8,192 draws.
+RANK_ERROR = 4 * np.sqrt(2 * 0.25 / 8192)
 
 
 def recorded_models():
@@ -19,27 +22,23 @@ def recorded_models():
         yield pytest.param(path, answer, id=f"{folder.name}-{name}", marks=marks)
 
 
-@pytest.mark.parametrize(("path", "answer"), recorded_models())
+@pytest.mark.parametrize(("path", "answer"), list(recorded_models()))
 def test_a_saved_model_gives_every_recorded_answer(path, answer, monkeypatch, tmp_path):
     monkeypatch.chdir(SAVED)  # One names a pretrained model by a relative path.
     load(path).save(tmp_path / "again.tailwise")
-    found = answers(answer.stem, load(tmp_path / "again.tailwise"))
+    around = np.r_[np.subtract(SIMULATED_LEVELS, RANK_ERROR), np.add(SIMULATED_LEVELS, RANK_ERROR)]
+    found = answers(answer.stem, load(tmp_path / "again.tailwise"), around)
     with np.load(answer) as recorded:
         assert set(found) == set(recorded)
         for question, expected in recorded.items():
-            size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-            rtol, atol = 1e-4, 1e-6 * size
-            if question.startswith(SIMULATED):
-                rtol, atol = 0, monte_carlo_error(question, expected)
-            assert (np.isclose(found[question], expected, rtol, atol)).all(), question
-
-
-def monte_carlo_error(question, expected):
-    """Return four standard errors of the difference between two runs of 8,192 draws."""
-    if question.endswith("chances"):
-        return 4 * np.sqrt(2 * 0.25 / 8192)
-    # A normal's 0.9 quantile has a standard error of 0.67 / sqrt(n) times its 80% band.
-    return 4 * np.sqrt(2 / 8192) * 0.67 * np.ptp(expected, axis=1, keepdims=True) + 1e-9
+            tiny = 1e-6 * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+            if question == SIMULATED + "chances":
+                assert_allclose(found[question], expected, atol=RANK_ERROR, err_msg=question)
+            elif question.startswith(SIMULATED):
+                low, high = np.hsplit(found[question], 2)
+                assert ((low - tiny <= expected) & (expected <= high + tiny)).all(), question
+            else:
+                assert_allclose(found[question], expected, 1e-4, tiny, err_msg=question)
 
 
 @pytest.mark.parametrize("file", sorted(SAVED.glob("*.tailwise")), ids=lambda file: file.stem)

@@ -1,6 +1,6 @@
 import json
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import numpy as np
 import pytest
@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tailwise import DataError, load, storage
+from tailwise.notes import Note, kind_of
+from tailwise.storage import tags
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 VALUES = st.recursive(
@@ -69,7 +71,25 @@ def test_only_stored_classes_are_written_or_built(path, monkeypatch):
     with pytest.raises(DataError, match="cannot hold a Stranger"):
         storage.save(Stranger("a"), path)
     with monkeypatch.context() as patch:
-        patch.setitem(storage._CLASSES, storage._name_of(Stranger), Stranger)
+        patch.setitem(tags._TAGS, Stranger, "stranger")
         storage.save(Stranger("a"), path)
-    with pytest.raises(DataError, match="unknown class"):
+    with pytest.raises(DataError, match="unknown tag"):
         load(path)
+
+
+def test_a_renamed_class_opens_the_files_of_its_tag(path, monkeypatch):
+    monkeypatch.setattr(tags, "_TAGS", dict(tags._TAGS))
+    with monkeypatch.context() as patch:
+        patch.setattr(tags, "_CLASSES", {})
+        before = storage.stored("tag")(make_dataclass("Before", ["size"]))
+        storage.save(before(3), path)
+    monkeypatch.setattr(tags, "_CLASSES", {})
+    after = storage.stored("tag")(make_dataclass("After", ["size"]))
+    assert load(path) == after(3)
+    assert b"Before" not in path.read_bytes()
+
+
+def test_a_note_keeps_its_kind(path):
+    storage.save([Note("Drop it.", "leak"), "A leak"], path)
+    for notes in (load(path), pickle.loads(pickle.dumps(load(path)))):
+        assert [kind_of(note) for note in notes] == ["leak", "info"]

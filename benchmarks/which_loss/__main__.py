@@ -9,7 +9,7 @@ from benchmarks.which_loss.charts import save_errors, save_huber
 from benchmarks.which_loss.runs import read_results, run_missing
 from benchmarks.which_loss.sets import REAL, list_sets
 from benchmarks.which_loss.summary import by_kind, describe, describe_huber
-from tailwise.models.machine import torch_threads
+from tailwise.parallel import torch_threads
 
 
 def main() -> None:

@@ -9,14 +9,14 @@ import numpy as np
 from benchmarks.machine import n_threads
 from benchmarks.which_loss.sets import Split
 from tailwise import TailRegressor
-from tailwise.data.features import Features
-from tailwise.models.base import Rows, Sample, Settings, TrainingCurve
-from tailwise.models.recipes.mlp import MLP, learn_mlp, table_inputs
-from tailwise.models.recipes.networks import Networks
-from tailwise.models.recipes.recipe import with_delta
-from tailwise.models.recipes.scaling import Scaling
-from tailwise.models.recipes.task import Task
-from tailwise.regression.splits import assign_folds
+from tailwise.engine.dataset import Dataset, Rows, Settings, TrainingCurve
+from tailwise.preprocessing.features import Features
+from tailwise.preprocessing.splits import assign_folds
+from tailwise.recipes.mlp import MLP, learn_mlp, table_inputs
+from tailwise.recipes.networks import Networks
+from tailwise.recipes.recipe import with_delta
+from tailwise.recipes.scaling import Scaling
+from tailwise.recipes.task import Task
 
 _KEPT_OF_THE_MIDDLE = 0.25
 
@@ -39,7 +39,7 @@ def mlp(
     settings, features = Settings(loss=loss, seed=seed), Features.fit(split.x)
     rows, test = (Rows(features.encode(frame)) for frame in (split.x, split.x_test))
     folds = assign_folds(split.y, None, settings.rng())
-    sample = Sample(rows, split.y, np.ones(len(rows)), folds, features.n_categories)
+    sample = Dataset(rows, split.y, np.ones(len(rows)), folds, features.n_categories)
     task = with_delta(learn_mlp, Task.of(sample, settings))
     if scaled:
         inputs, x = table_inputs(task)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.cases import TRAIN_SHARE, list_cases, load_case
-from tailwise.data.frames import to_polars
 from tailwise.datasets import make_prices
+from tailwise.preprocessing.frames import to_polars
 from tailwise.scores import EXTREME_LEVEL
 
 N_PRICES = 80_000

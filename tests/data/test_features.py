@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tailwise import DataError
-from tailwise.data.features import Features
-from tailwise.data.frames import like, to_polars
+from tailwise.preprocessing.features import Features
+from tailwise.preprocessing.frames import to_pandas, to_polars
 
 
 def encoded(values, new=None):
@@ -84,4 +84,4 @@ def test_nested_cells_and_repeated_names_are_refused():
 def test_pandas_frames_come_back_as_they_went_in():
     stamps = pd.date_range("2024-03-30", periods=3, tz="Europe/London", unit="us")
     frame = pd.DataFrame({"n": [1.0, np.nan, 3], "text": ["a", None, "c"], "time": stamps})
-    pd.testing.assert_frame_equal(like(to_polars(frame), frame), frame)
+    pd.testing.assert_frame_equal(to_pandas(to_polars(frame)), frame)

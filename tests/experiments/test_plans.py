@@ -10,9 +10,8 @@ from plans import write_plan
 from tailwise import DataError, TailForecaster, TailRegressor
 from tailwise.experiments import arguments, experiment
 from tailwise.experiments.plan import Plan
-from tailwise.forecasting import recipes as panel_recipes
-from tailwise.models import engine
-from tailwise.models.recipes.choice import LOSSES
+from tailwise.recipes.choice import LOSSES
+from tailwise.registry.models import model_names
 
 GRID = '[grid]\nmodel = ["glm"]\n'
 HUBER = '[settings]\nmodel = "mlp"\nloss = "huber"\n'
@@ -94,5 +93,7 @@ def test_the_listed_settings_are_those_of_the_real_estimators_and_losses():
     assert {name: set(own) for name, own in arguments.LOSS_ARGUMENTS.items()} == {
         name: names(loss) - learned for name, loss in LOSSES.items()
     }
-    assert {"default", *arguments.TABLE_BASELINES, *arguments.TABLE_MODELS} == set(engine.MODELS)
-    assert set(arguments.PANEL_MODELS) == set(panel_recipes.RECIPES)
+    assert {"default", *arguments.TABLE_BASELINES, *arguments.TABLE_MODELS} == set(
+        model_names("table")
+    )
+    assert set(arguments.PANEL_MODELS) == set(model_names("panel", "recipe"))

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from panels import fit, noise, panel, steps
 
 from tailwise import DataError
-from tailwise.forecasting.building import build_panel
-from tailwise.forecasting.columns import Columns
+from tailwise.preprocessing.panel_building import build_panel
+from tailwise.preprocessing.roles import Columns
 
 COLUMNS = Columns("unique_id", "ds", "y")
 FREQUENCIES = [

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from tailwise import DataError, losses
-from tailwise.models.base import Rows, Sample, Settings
-from tailwise.models.recipes import LEARNERS
-from tailwise.models.recipes.recipe import with_delta
-from tailwise.models.recipes.task import Task
+from tailwise.engine.dataset import Dataset, Rows, Settings
+from tailwise.recipes.recipe import with_delta
+from tailwise.recipes.task import Task
+from tailwise.registry.models import MODELS
 
 N_ROWS = 4000
 GROUPS = Rows(np.array([[0], [1]], np.float32))
@@ -20,7 +20,7 @@ GROUP = np.arange(N_ROWS) % 2
 # Each group's outcomes are evenly spaced quantiles of its law, so that no draw is lucky.
 OUTCOMES = stats.lognorm.ppf((np.arange(N_ROWS // 2) + 0.5) / (N_ROWS // 2), 0.6)
 SIZES = np.array([1e6, 2e6])
-SAMPLE = Sample(
+SAMPLE = Dataset(
     GROUPS[GROUP],
     SIZES[GROUP] * OUTCOMES.repeat(2),
     np.ones(N_ROWS),
@@ -33,8 +33,12 @@ RTOL = 0.04
 
 def learn(model, sample=SAMPLE, rows=GROUPS, **settings):
     """Return the recipe's points and its task, without fitting bands."""
-    task = with_delta(LEARNERS[model], Task.of(sample, Settings(model=model, **settings)))
-    return task.scaling.restore(rows, LEARNERS[model](task).predictor.predict(rows.x)), task
+    task = with_delta(
+        MODELS[model].function("table"), Task.of(sample, Settings(model=model, **settings))
+    )
+    return task.scaling.restore(
+        rows, MODELS[model].function("table")(task).predictor.predict(rows)
+    ), task
 
 
 def best_points(loss):
@@ -103,7 +107,7 @@ def test_so_do_the_other_recipes(model, case):
 
 def test_delta_defaults_to_one_and_a_half_median_errors():
     errors = SAMPLE.y - (SIZES * OUTCOMES.mean())[GROUP]
-    task = with_delta(LEARNERS["mlp"], Task.of(SAMPLE, Settings(loss="huber")))
+    task = with_delta(MODELS["mlp"].function("table"), Task.of(SAMPLE, Settings(loss="huber")))
     assert task.delta * task.usual_size == pytest.approx(1.5 * np.median(abs(errors)), rel=RTOL)
 
 

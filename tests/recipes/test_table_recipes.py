@@ -11,9 +11,9 @@ from sklearn.base import clone
 
 from tailwise import DataError, TailRegressor, load, losses
 from tailwise.datasets import make_claims, make_prices
-from tailwise.models.recipes import RECIPES
-from tailwise.models.recipes.choice import LOSSES, TREE_REFUSALS
-from tailwise.models.recipes.glm import choose_family
+from tailwise.recipes.choice import LOSSES
+from tailwise.recipes.glm import choose_family
+from tailwise.registry.models import MODELS, model_names
 
 TRAIN, TEST = make_prices(4000, random_state=0), make_prices(3000, random_state=1)
 LOSS_OF = {
@@ -23,7 +23,7 @@ LOSS_OF = {
 }
 
 
-@pytest.fixture(scope="module", params=RECIPES)
+@pytest.fixture(scope="module", params=[*model_names("table", "recipe"), "glm"])
 def fitted(request):
     model = TailRegressor(model=request.param, loss=LOSS_OF.get(request.param), random_state=0)
     return clone(model).fit(TRAIN.X, TRAIN.y)
@@ -68,7 +68,7 @@ def test_a_seed_fixes_the_network_and_leaves_the_global_generator_alone():
     assert torch.equal(before, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("model", RECIPES)
+@pytest.mark.parametrize("model", [*model_names("table", "recipe"), "glm"])
 def test_a_constant_target_is_predicted_exactly(model):
     loss = None if model == "glm" else "huber"
     found = TailRegressor(model=model, loss=loss).fit(TRAIN.X[:10], np.full(10, 5.0))
@@ -128,9 +128,9 @@ def test_settings_that_cannot_work_are_refused(settings, message):
     ("model", "loss"),
     [
         (model, loss)
-        for model in RECIPES
+        for model in [*model_names("table", "recipe"), "glm"]
         for loss in ([None] if model == "glm" else LOSSES)
-        if loss not in TREE_REFUSALS.get(model, ())
+        if loss not in MODELS[model].refuses
     ],
 )
 def test_every_pair_fits_claims_that_are_mostly_zero(model, loss, n_rows):

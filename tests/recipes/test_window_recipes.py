@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from tailwise import DataError, TailForecaster, load
-from tailwise.forecasting.recipes import RECIPES
+from tailwise.registry.models import model_names
 
 HORIZON, N_STEPS, N_SERIES = 4, 64, 20
 SIZES = 10.0 ** np.linspace(1, 4, N_SERIES)[:, None]
@@ -28,7 +28,7 @@ def fit(history=HISTORY, **settings):
     return TailForecaster(HORIZON, season=4, random_state=0, **settings).fit(history)
 
 
-@pytest.fixture(scope="module", params=RECIPES)
+@pytest.fixture(scope="module", params=model_names("panel", "recipe"))
 def fitted(request):
     return fit(model=request.param, loss=LOSS_OF.get(request.param))
 

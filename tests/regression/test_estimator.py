@@ -15,7 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tailwise import DataError, Distribution, TailRegressor, load
-from tailwise.regression import regressor, splits
+from tailwise.preprocessing import splits
+from tailwise.regression import regressor
 from tailwise.regression.extremes import Extremes
 
 EXPECTED_FAILURES = {

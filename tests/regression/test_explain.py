@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from tailwise import DataError, TailRegressor, load
 from tailwise.datasets import make_claims
 from tailwise.distribution import SCORES, Curve, Distribution
-from tailwise.models.base import Fitted, Rows, Sample
+from tailwise.engine.dataset import Dataset, Fitted, Rows
 from tailwise.regression.explain import OTHER_COLUMNS, Explainer
 
 
@@ -27,7 +27,7 @@ class Formula:
 def explain_formula(centre, n_columns):
     rows = Rows(np.random.default_rng(0).normal(size=(201, n_columns)).astype(np.float32))
     model, ones = Formula(centre), np.ones(201)
-    sample = Sample(rows, ones, ones, np.arange(201) % 4, (0,) * n_columns)
+    sample = Dataset(rows, ones, ones, np.arange(201) % 4, (0,) * n_columns)
     explainer = Explainer.fit(sample, Fitted(model, model.predict(rows), np.arange(201)))
     columns = {f"x{place}": [place] for place in range(n_columns)}
     return rows.x.astype(float), explainer.explain(model.predict, rows, columns)

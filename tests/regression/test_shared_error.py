@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tailwise.distribution import SCORES, Curve, Distribution
-from tailwise.models.base import Fitted, Rows, Sample
+from tailwise.engine.dataset import Dataset, Fitted, Rows
 from tailwise.regression.shared_error import SharedError, spreads_of
 
 N_ROWS = 8000
@@ -20,7 +20,7 @@ def learn(shared_part, x=None, n_categories=(0,), **dependence):
     y = shared_part + noise - noise.mean()
     x = np.zeros((N_ROWS, 1)) if x is None else x
     rows, index = Rows(x.astype(np.float32)), np.arange(N_ROWS)
-    sample = Sample(rows, y, np.ones(N_ROWS), index % 4, n_categories)
+    sample = Dataset(rows, y, np.ones(N_ROWS), index % 4, n_categories)
     fitted = Fitted(None, normal_rows(np.zeros(N_ROWS)), index)
     return SharedError.fit(sample, fitted, **dependence)
 

@@ -56,7 +56,7 @@ def test_a_column_of_outcomes_is_not_broadcast():
     ("call", "message"),
     [
         (lambda: scores.crps([1, 2], [[1, 2], [3, 4]]), "own levels"),
-        (lambda: scores.pinball([1, np.nan], [1, 1], 0.5), "index 1 holds nan"),
+        (lambda: scores.pinball([1, np.nan], [1, 1], 0.5), "row 2 is missing"),
         (lambda: scores.pinball([1, 1], [1, np.inf], 0.5), "index 1 holds"),
         (lambda: scores.pinball(["a"], [1], 0.5), "must hold numbers"),
         (lambda: scores.pinball([1], [1], 90), "between 0 and 1"),

@@ -12,8 +12,6 @@ from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
 from tailwise.cli.run_options import Track
 from tailwise.errors import DataError
 
-MODEL_FILE = "model.tailwise"
-
 
 def fit(
     file: InputFile,
@@ -57,12 +55,13 @@ def fit(
     held_out
         The share of the rows to score, up to 100,000 rows.
     """
-    from tailwise.data.columns import match_columns
     from tailwise.evaluation import REPORT_FILE, evaluate
     from tailwise.evaluation.holdout import describe
     from tailwise.evaluation.report.formats import counted
     from tailwise.evaluation.rows import KnownRows
     from tailwise.experiments.tracking import Tracker
+    from tailwise.storage import MODEL_FILE
+    from tailwise.values.names import match_columns
 
     tracker = Tracker(track, out)
     with write_folder(out, inputs=[file]) as folder:

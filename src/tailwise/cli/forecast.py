@@ -92,11 +92,11 @@ def forecast(
     n_origins
         The number of origins in the backtest, or 0 for no backtest.
     """
+    from tailwise.checks import as_levels
     from tailwise.cli import forecast_steps as steps
-    from tailwise.data.columns import match_columns
-    from tailwise.distribution.arguments import as_levels
     from tailwise.experiments.tracking import Tracker
     from tailwise.storage import MODEL_FILE
+    from tailwise.values.names import match_columns
 
     tracker, arguments = Tracker(track, out), choice.arguments()
     quantiles = as_levels(parse_numbers(levels, "--levels") or [0.05, 0.5, 0.95])
@@ -159,7 +159,7 @@ def forecast(
 
 
 def _limit(text: str | None, flag: str, names: Sequence[str]) -> float | str | None:
-    from tailwise.data.columns import match_column
+    from tailwise.values.names import match_column
 
     if text is None:
         return None

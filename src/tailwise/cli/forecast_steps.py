@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from tailwise.cli.options import ReadFlags, progress
-from tailwise.data.columns import find_column, listed, match_columns
 from tailwise.data.panels import PanelTable
 from tailwise.errors import DataError
+from tailwise.values.names import find_column, listed, match_columns
 
 if TYPE_CHECKING:
+    from tailwise.cli.questions import Questions
     from tailwise.forecasting import Forecast, TailForecaster
-    from tailwise.regression.questions import Questions
 
 
 def cut_empty_end(
@@ -94,8 +94,8 @@ def predict_saved(
 
 
 def _answers(forecast: "Forecast", questions: "Questions", seed: int) -> pl.DataFrame:
-    from tailwise.forecasting.columns import beside
     from tailwise.forecasting.summary import read_caps
+    from tailwise.preprocessing.roles import beside
 
     plain = replace(questions, prob_above=(), n_draws=0)
     if plain.limit_columns:

@@ -20,7 +20,7 @@ from tailwise.cli.run_options import Ray
 from tailwise.errors import DataError
 
 if TYPE_CHECKING:
-    from tailwise.regression.streaming import Predictor, Tally
+    from tailwise.cli.streaming import Predictor, Tally
 
 
 def predict(
@@ -95,9 +95,9 @@ def predict(
     if file is not None and not (file.exists() or str(file) == "-"):
         raise DataError(f"There is no file {file}.")
 
+    from tailwise.cli.questions import DEFAULT_LEVELS, Questions
+    from tailwise.cli.streaming import Predictor
     from tailwise.regression import TailRegressor
-    from tailwise.regression.questions import DEFAULT_LEVELS, Questions
-    from tailwise.regression.streaming import Predictor
 
     questions = Questions(
         parse_numbers(levels, "--levels") or DEFAULT_LEVELS,

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Ints
-from tailwise.data import dates, numbers
-from tailwise.data.columns import category_key
+from tailwise.values import dates, numbers
+from tailwise.values.names import category_key
 
 # The column that carries each row's number in its file. No header holds this name.
 ROW = "\0row"

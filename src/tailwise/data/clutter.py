@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Bools, Floats
-from tailwise.data import numbers
 from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, ROW, TEXT, classify, classify_rows
-from tailwise.data.columns import category_key
 from tailwise.data.layout import Layout
+from tailwise.values import numbers
+from tailwise.values.names import category_key
 
 N_BOTTOM_ROWS = 100
 SKIPPED = pl.Schema({"row": pl.Int64(), "reason": pl.String(), "text": pl.String()})

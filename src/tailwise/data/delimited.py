@@ -11,12 +11,12 @@ from pathlib import Path
 import polars as pl
 
 from tailwise import limits
-from tailwise.data import numbers
 from tailwise.data.cells import ROW
 from tailwise.data.layout import N_TOP_ROWS, find_layout
 from tailwise.data.reading import Dialect, Reading, ReadOptions
 from tailwise.data.source import TextBlocks
 from tailwise.errors import DataError
+from tailwise.values import numbers
 
 # The comma comes last, and so loses ties: it is also common inside cells.
 _DELIMITERS = "\t;|,"

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from tailwise.data import dates, numbers
 from tailwise.data.cells import DATE, NEVER_CATEGORIES, NUMBER, classify, is_missing_word
-from tailwise.data.columns import category_key
 from tailwise.data.reading import Kind
+from tailwise.values import dates, numbers
+from tailwise.values.names import category_key
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "vrai": True, "faux": False}
 # These are categories on their own, but do for a column known to be true or false.

@@ -11,10 +11,10 @@ import polars as pl
 from tailwise import limits
 from tailwise.arrays import Bools, Ints
 from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify_rows
-from tailwise.data.columns import name_key
-from tailwise.data.days import are_serial_days
 from tailwise.data.reading import Reading
 from tailwise.errors import DataError
+from tailwise.values.days import are_serial_days
+from tailwise.values.names import name_key
 
 N_TOP_ROWS = 200
 _PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[01][0-9](?:[0-3][0-9])?)?")

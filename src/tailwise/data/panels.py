@@ -6,7 +6,6 @@ from functools import cached_property
 
 import polars as pl
 
-from tailwise.data.columns import find_column, listed, match_columns, quoted
 from tailwise.data.reader import read
 from tailwise.data.reading import PanelShape, Reading, ReadOptions
 from tailwise.data.shapes import NO_ID, Roles, as_long
@@ -15,6 +14,7 @@ from tailwise.data.table import Table
 from tailwise.data.times import join_time, time_choices
 from tailwise.data.totals import find_totals
 from tailwise.errors import DataError
+from tailwise.values.names import find_column, listed, match_columns, quoted
 
 _NO_OPTIONS = ReadOptions()
 _JOINT = " / "

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tailwise.data import dates
-from tailwise.data.columns import name_key
-from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS, are_serial_days
 from tailwise.data.times import from_numbers, part_of
+from tailwise.values import dates
+from tailwise.values.days import MONTHS, PLAUSIBLE_YEARS, are_serial_days
+from tailwise.values.names import name_key
 
 _NUMBERED = re.compile(r"([^0-9]*)([0-9]{1,8})(?:\.0)?( \[.*\]|[^0-9]*)")
 _PREFIX = r"^(?:X|[^\W0-9]+[ _.:-]+)"

@@ -9,7 +9,6 @@ import polars as pl
 
 from tailwise.data.cells import NUMBER, ROW
 from tailwise.data.clutter import N_BOTTOM_ROWS
-from tailwise.data.columns import find_column, match_columns
 from tailwise.data.delimited import DelimitedFile
 from tailwise.data.gathering import gather
 from tailwise.data.layout import Layout
@@ -21,6 +20,7 @@ from tailwise.data.tidying import describe, tidy, without_blank_columns
 from tailwise.data.typist import Typist, missing_codes
 from tailwise.data.workbook import WorkbookFile
 from tailwise.errors import DataError
+from tailwise.values.names import find_column, match_columns
 
 _File = DelimitedFile | WorkbookFile | ParquetFile
 _NO_OPTIONS = ReadOptions()

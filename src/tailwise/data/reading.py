@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from tailwise.data.columns import find_column
-from tailwise.data.days import ORDERS
 from tailwise.errors import DataError
 from tailwise.storage import stored
+from tailwise.values.days import ORDERS
+from tailwise.values.names import find_column
 
 Kind = Literal["number", "date", "time", "boolean", "text", "empty"]
 
 
-@stored
+@stored("file/options")
 @dataclass(frozen=True)
 class ReadOptions:
     """What the user says about a file. :func:`tailwise.read_table` describes each field."""
@@ -63,7 +63,7 @@ class ReadOptions:
         return replace(options, drop=[*self.drop, *fitting(dropped)], skip=skipped)
 
 
-@stored
+@stored("file/dialect")
 @dataclass(frozen=True)
 class Dialect:
     """How a file lays out its cells. ``header`` is a row number, or 0 if there is none."""
@@ -75,7 +75,7 @@ class Dialect:
     sheet: str | None = None
 
 
-@stored
+@stored("file/column")
 @dataclass(frozen=True)
 class ColumnType:
     """What a column holds. ``format`` is its decimal mark or date order, if it shows one."""
@@ -85,7 +85,7 @@ class ColumnType:
     unit: str | None = None
 
 
-@stored
+@stored("file/panel")
 @dataclass(frozen=True)
 class PanelShape:
     """Where a file keeps its series: "long", one column per "period", or one per "series".
@@ -101,7 +101,7 @@ class PanelShape:
     target_col: str
 
 
-@stored
+@stored("file")
 @dataclass(frozen=True)
 class Reading:
     """How a file was read. A model keeps it, to settle what later files leave open."""

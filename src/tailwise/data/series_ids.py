@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tailwise.data.columns import listed, quoted
 from tailwise.errors import DataError
+from tailwise.values.names import listed, quoted
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|code|sku|no|nr|series)$|^id[\W_])|[a-z]I[Dd]$")
 _MOST_COLUMNS, _MOST_CANDIDATES = 4, 12

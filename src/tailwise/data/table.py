@@ -5,12 +5,12 @@ from functools import cached_property
 
 import polars as pl
 
-from tailwise.data import numbers
 from tailwise.data.cells import ROW, is_missing_word
-from tailwise.data.columns import listed, match_column, quoted
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
 from tailwise.data.typist import Typist
 from tailwise.errors import DataError
+from tailwise.values import numbers
+from tailwise.values.names import listed, match_column, quoted
 
 _MOST_PROBLEMS = 5
 

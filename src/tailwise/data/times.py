@@ -6,10 +6,10 @@ from datetime import datetime
 
 import polars as pl
 
-from tailwise.data.columns import category_key, listed, name_key, quoted
-from tailwise.data.dates import is_named_as_date, parse_clock
-from tailwise.data.days import MONTHS, PLAUSIBLE_YEARS, SERIAL_DAYS
 from tailwise.errors import DataError
+from tailwise.values.dates import is_named_as_date, parse_clock
+from tailwise.values.days import MONTHS, PLAUSIBLE_YEARS, SERIAL_DAYS
+from tailwise.values.names import category_key, listed, name_key, quoted
 
 _PART_NAMES = {
     "year": "year yr yyyy jahr année annee año ano anno jaar",

@@ -9,15 +9,15 @@ from typing import NoReturn
 import polars as pl
 
 from tailwise import limits
-from tailwise.data import dates, numbers
 from tailwise.data.cells import DATE, NEVER_CATEGORIES, NUMBER, ROW, classify, is_missing_word
-from tailwise.data.columns import category_key, find_column, listed, match_columns, quoted
-from tailwise.data.days import ORDERS
 from tailwise.data.decimals import Evidence
 from tailwise.data.kinds import kind_of, parse_booleans, parse_times
 from tailwise.data.reading import ColumnType, Dialect, Kind, Reading, ReadOptions
 from tailwise.data.times import from_numbers
 from tailwise.errors import DataError
+from tailwise.values import dates, numbers
+from tailwise.values.days import ORDERS
+from tailwise.values.names import category_key, find_column, listed, match_columns, quoted
 
 _MOST_FLAGS = 8
 _FEWEST_IDS = 20

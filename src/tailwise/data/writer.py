@@ -11,8 +11,8 @@ from typing import BinaryIO
 import polars as pl
 
 from tailwise.atomic import PathLike, write_file
-from tailwise.data import numbers
 from tailwise.errors import DataError
+from tailwise.values import numbers
 
 _FORMULA = r"^(?:[\t\r]|\s*[-=+@])"
 

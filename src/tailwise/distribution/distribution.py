@@ -10,8 +10,8 @@ from scipy import special
 
 from tailwise import limits
 from tailwise.arrays import Floats
+from tailwise.checks import as_levels, as_row_values
 from tailwise.distribution import best_point, rowwise
-from tailwise.distribution.arguments import as_levels, as_row_values
 from tailwise.distribution.curve import SCORES, Curve, knots_from_quantiles
 from tailwise.errors import DataError
 

@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike
 
 from tailwise import scores
 from tailwise.arrays import Floats
-from tailwise.data.columns import listed
-from tailwise.data.frames import to_polars
+from tailwise.checks import as_column, as_levels, as_weights
 from tailwise.distribution import Distribution
-from tailwise.distribution.arguments import as_levels
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
@@ -22,8 +20,9 @@ from tailwise.evaluation.outcomes import Outcomes
 from tailwise.evaluation.quantiles import Quantiles
 from tailwise.evaluation.report.formats import counted
 from tailwise.evaluation.sections.bins import Bins
-from tailwise.scores.inputs import as_column, as_weights
+from tailwise.preprocessing.frames import to_polars
 from tailwise.scores.segments import weighted_quantile
+from tailwise.values.names import listed
 
 _EXPOSURE_BINS = 5
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from tailwise.arrays import Ints
+from tailwise.engine.dataset import TrainingCurve
 from tailwise.evaluation.metrics import Metrics
 from tailwise.evaluation.report import Section
-from tailwise.models.base import TrainingCurve
 
 
 @dataclass(frozen=True)

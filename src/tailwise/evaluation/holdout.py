@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike
 
 from tailwise import scores
 from tailwise.arrays import Floats, Ints
-from tailwise.data.column_kinds import as_numbers
-from tailwise.data.columns import match_column
-from tailwise.data.frames import to_polars
+from tailwise.checks import as_seed
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups, as_order
 from tailwise.evaluation.outcomes import Outcomes
 from tailwise.evaluation.report.formats import counted, label
+from tailwise.preprocessing.encoders import as_numbers
+from tailwise.preprocessing.frames import to_polars
 from tailwise.scores.segments import weighted_quantile
+from tailwise.values.names import match_column
 
 if TYPE_CHECKING:
     from tailwise.regression import TailRegressor
@@ -49,7 +50,7 @@ class Labelled:
         self, estimator: "TailRegressor", held_out: float, random_state: Any
     ) -> tuple[Ints, Ints]:
         """Return the rows to learn from and those to score, by the estimator's own columns."""
-        from tailwise.regression import arguments, splits
+        from tailwise.preprocessing import splits
 
         if not 0 < held_out < 1:
             raise DataError(f"held_out must lie strictly between 0 and 1, but got {held_out}.")
@@ -60,7 +61,7 @@ class Labelled:
                 min(held_out, MOST_HELD_OUT_ROWS / n_rows),
                 time=self.column(estimator.time_col),
                 groups=self.column(estimator.split_col),
-                seed=arguments.as_seed(random_state),
+                seed=as_seed(random_state),
             )
             if len(train) >= _LEAST_LEARNED_ROWS:
                 return train, test
@@ -115,7 +116,7 @@ def evaluate(
     frame = to_polars(X)
     n_rows = len(frame)
     data = Labelled(
-        frame, arguments.as_target(y, n_rows), arguments.as_weights(sample_weight, n_rows)
+        frame, arguments.as_target(y, n_rows), arguments.as_sample_weight(sample_weight, n_rows)
     )
     if (exposure := data.column(estimator.exposure_col)) is not None:
         arguments.as_exposure(exposure)  # After the split, a fault would be given the wrong row.
@@ -137,7 +138,7 @@ def evaluate(
 
 def outcomes_of(model: "TailRegressor", learned: Labelled, scored: Labelled) -> Outcomes:
     """Predict the ``scored`` rows with a model that was fitted on the ``learned`` ones."""
-    from tailwise.regression.splits import as_times
+    from tailwise.preprocessing.splits import as_times
 
     if not scored.weights.any():
         raise DataError("No held-out row has a weight above 0. Leave out the rows without weight.")

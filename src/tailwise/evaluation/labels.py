@@ -7,9 +7,10 @@ import polars as pl
 
 from tailwise import limits
 from tailwise.arrays import Ints
-from tailwise.data import dates
-from tailwise.data.frames import to_series
 from tailwise.errors import DataError
+from tailwise.preprocessing.frames import to_series
+from tailwise.preprocessing.labels import label_codes
+from tailwise.values import dates
 
 
 def as_labels(values: Any, name: str, n_rows: int) -> pl.Series:
@@ -37,5 +38,4 @@ def as_order(values: Any, name: str, n_rows: int) -> Ints | None:
     labels = as_labels(values, name, n_rows)
     if name == "time" and labels.dtype == pl.String and (found := dates.find_format(labels)):
         labels = dates.parse(labels, found)
-    ranks = labels.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
-    return np.where(ranks > 0, ranks, -np.arange(n_rows))
+    return label_codes(labels)

@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from tailwise.data import Table
-from tailwise.data.columns import match_column
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.report.formats import counted, label
+from tailwise.values.names import match_column
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-from tailwise.data.columns import match_column
 from tailwise.errors import DataError
 from tailwise.evaluation import Outcomes, measure
 from tailwise.evaluation.forecasts import outcomes_of_backtest
@@ -12,6 +11,7 @@ from tailwise.evaluation.outcomes import Scored
 from tailwise.experiments.arguments import OF_A_LOSS
 from tailwise.experiments.pairing import pool
 from tailwise.experiments.trials import Curve, Result, Settings, Study, Trial
+from tailwise.values.names import match_column
 
 _Judged = tuple[Outcomes, list[Any], list[str]]  # With the training curves and the notes.
 _IN_THE_ESTIMATOR = {"delta", "quantile"}
@@ -53,7 +53,7 @@ def _with_loss(settings: Settings) -> Settings:
 
 
 def _hold_out(estimator: Any, arguments: Settings, study: Study, tuning: bool) -> _Judged:
-    from tailwise.regression.arguments import as_exposure, as_target, as_weights
+    from tailwise.regression.arguments import as_exposure, as_sample_weight, as_target
 
     frame, y = study.frame, study.frame[arguments.pop("target")]
     name = arguments.pop("weight_col", None)
@@ -66,7 +66,7 @@ def _hold_out(estimator: Any, arguments: Settings, study: Study, tuning: bool) -
         if arguments.get(role) in left_out:
             raise DataError(f"{role} needs a column of its own, and {arguments[role]!r} is taken.")
     # Faults are looked for before the split, so that an error counts rows as the user does.
-    data = Labelled(X, as_target(y, len(y)), as_weights(weights, len(y)))
+    data = Labelled(X, as_target(y, len(y)), as_sample_weight(weights, len(y)))
     model = estimator(**arguments)
     if (exposure := data.column(model.exposure_col)) is not None:
         as_exposure(exposure)

@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from tailwise.data import ReadOptions, read, read_panel
-from tailwise.data.columns import match_column, match_columns
-from tailwise.data.frames import to_polars, to_series
 from tailwise.errors import DataError
 from tailwise.evaluation.context import name_of
 from tailwise.evaluation.rows import KnownRows
 from tailwise.experiments.trials import Settings
+from tailwise.preprocessing.frames import to_polars, to_series
+from tailwise.values.names import match_column, match_columns
 
 _NO_TARGET = "Name the column to predict with target. To compare forecasts, give a horizon."
 

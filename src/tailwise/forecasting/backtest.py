@@ -10,11 +10,11 @@ import polars as pl
 from tailwise import limits, scores
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution
+from tailwise.engine.dataset import TrainingCurve
 from tailwise.errors import DataError
 from tailwise.forecasting.examples import TooShortError
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.panel_model import PanelModel
-from tailwise.models.base import TrainingCurve
+from tailwise.preprocessing.panel import Panel
 from tailwise.scores import Gain
 
 MODEL = "model"

@@ -6,11 +6,11 @@ import numpy as np
 
 from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
+from tailwise.engine.dataset import TrainingCurve
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.quantiles import LEVELS, MEDIAN, PRIOR, as_distribution
 from tailwise.forecasting.support import Support
 from tailwise.forecasting.windows import BASELINES, Windows
-from tailwise.models.base import TrainingCurve
 from tailwise.storage import stored
 
 # The prior counts as this many errors beyond each level.
@@ -18,7 +18,7 @@ _PRIOR_ERRORS = 1.0
 _TRUST_SHARPNESS = 6
 
 
-@stored
+@stored("panel/baseline")
 @dataclass(frozen=True)
 class Baseline:
     """A simple forecast, with the spread of its past errors in units of the window's own."""

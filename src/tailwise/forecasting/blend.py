@@ -7,13 +7,13 @@ from scipy import optimize
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution
+from tailwise.engine.dataset import Settings, TrainingCurve
 from tailwise.forecasting.baselines import Baseline
 from tailwise.forecasting.examples import Amount, Examples
 from tailwise.forecasting.network import Network, fit_network
 from tailwise.forecasting.quantiles import LEVELS, MEDIAN, PRIOR, Checks, as_distribution
 from tailwise.forecasting.support import Support
 from tailwise.forecasting.windows import BASELINES, Windows
-from tailwise.models.base import Settings, TrainingCurve
 from tailwise.storage import stored
 
 _N_CHECKED_ROWS = 12_000
@@ -33,7 +33,7 @@ _UNTESTED_PULL, _UNTESTED_ERROR = 0.4, 0.7
 _PRIOR_SHARE, _PRIOR_HORIZONS, _PRIOR_WIDTH = 0.45, 60, 1.2
 
 
-@stored
+@stored("panel/blend")
 @dataclass(frozen=True)
 class Blend:
     """Each baseline pulls the network's quantiles towards its own, by its weight and its trust."""

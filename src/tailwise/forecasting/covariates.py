@@ -7,9 +7,9 @@ import polars as pl
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.forecasting.encoder import Encoder
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.past import Past, recent_means
 from tailwise.forecasting.signals import Signals
+from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
 _MAX_STATIC, _MAX_PAST, _MAX_KNOWN = 24, 6, 24
@@ -21,7 +21,7 @@ _LEAST_SCORE = 2.0
 _RESPONSE_SPREAD = 0.5
 
 
-@stored
+@stored("panel/covariates")
 @dataclass(frozen=True)
 class Covariates:
     """The encoders, with the slopes of the target on the columns that change over time."""

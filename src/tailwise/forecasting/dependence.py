@@ -14,7 +14,8 @@ from scipy import optimize, special
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution, rowwise
-from tailwise.forecasting.panel import Panel
+from tailwise.preprocessing.labels import label_codes
+from tailwise.preprocessing.panel import Panel
 
 Backtester = Callable[[Ints, Ints], Distribution]
 
@@ -158,15 +159,10 @@ def _label_shares(
     rows, columns = np.nonzero(np.triu(is_paired, 1))
     left = (x @ x.T - factors @ factors.T)[rows, columns]
     repeated = [column for column in labels if 1 < column.n_unique() < len(column)][:_MAX_LABELS]
-    codes = [np.zeros(len(x)), *map(label_codes, repeated)]
+    codes = [np.zeros(len(x)), *(label_codes(c, missing_alike=True) for c in repeated)]
     same = np.array([code[rows] == code[columns] for code in codes], np.float32)
     # A label that few pairs share is held near zero, by as much as one pair for each series.
     root = np.linalg.cholesky((same @ same.T).astype(float) + len(x) / 10 * np.eye(len(same)))
     shares = optimize.nnls(root.T, np.linalg.solve(root, same @ left))[0]
     names = ["", *(column.name for column in repeated)]
     return {name: share for name, share in zip(names, shares, strict=True) if share or not name}
-
-
-def label_codes(column: pl.Series) -> Ints:
-    """Number a column's labels from 0. Empty cells are one label."""
-    return column.cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)

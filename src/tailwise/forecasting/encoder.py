@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats32, Ints
-from tailwise.data.features import Features
+from tailwise.preprocessing.features import Features
 from tailwise.storage import stored
 
 _MAX_LABELS = 12
@@ -14,7 +14,7 @@ _N_PROBED_ROWS = 100_000
 _MAX_VALUE = 4.0
 
 
-@stored
+@stored("panel/covariate-inputs")
 @dataclass(frozen=True)
 class Encoder:
     """Output j reads slot ``slots[j]`` of the features: as a number, or as a flag for one label.

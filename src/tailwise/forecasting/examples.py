@@ -8,11 +8,11 @@ import polars as pl
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution, rowwise
+from tailwise.engine.dataset import Dataset, TrainingCurve
 from tailwise.errors import DataError
 from tailwise.forecasting.covariates import CovariateGrid
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.windows import Reader, Windows
-from tailwise.models.base import Sample, TrainingCurve
+from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
 N_FOLDS = 3
@@ -68,12 +68,12 @@ class Examples:
         counts = np.bincount(self.folds, np.isfinite(self.y).sum(axis=1), N_FOLDS)
         return bool(counts.min() >= _MIN_FOLD_ROWS)
 
-    def sample(self) -> Sample:
+    def sample(self) -> Dataset:
         """Return the steps with a target, as the table models take them."""
         rows = self.windows.rows()
         folds = np.repeat(self.folds, self.y.shape[1])
         parts = self.y.ravel(), self.weights.ravel(), folds
-        whole = Sample(rows, *parts, (0,) * rows.x.shape[1], self.temporal.ravel())
+        whole = Dataset(rows, *parts, (0,) * rows.x.shape[1], self.temporal.ravel())
         return whole[np.flatnonzero(np.isfinite(whole.y))]
 
 
@@ -101,7 +101,7 @@ def _shared_share(panel: Panel) -> float:
     return float(np.clip((sums @ sums - squares.sum()) / most, 0, 1)) if most else 0.0
 
 
-@stored
+@stored("panel/folds")
 @dataclass(frozen=True)
 class Folds:
     """Blocks of ``length`` steps that all series share, dealt to the folds in turn.

@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 
 from tailwise import limits
 from tailwise.arrays import Floats, Ints
-from tailwise.data.frames import to_pandas
+from tailwise.checks import as_levels, as_row_values
 from tailwise.distribution import SCORES, Curve, Distribution
-from tailwise.distribution.arguments import as_levels, as_row_values
 from tailwise.errors import DataError
 from tailwise.forecasting import paths
-from tailwise.forecasting.columns import beside
 from tailwise.forecasting.groups import find_groups, joined, summed_history
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.paths import Kept, Paths, Reduced, Summed
+from tailwise.preprocessing.frames import to_pandas
+from tailwise.preprocessing.panel import Panel
+from tailwise.preprocessing.roles import beside
 
 DEFAULT_LEVELS = (0.05, 0.5, 0.95)
 # A forecast gets this many paths over the square root of its rows, within the range.

@@ -10,26 +10,25 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from tailwise import limits, storage
+from tailwise.checks import as_count, as_list, as_seed, require_choice
 from tailwise.data import Reading
-from tailwise.data.columns import listed
+from tailwise.engine.dataset import Settings, TrainingCurve
 from tailwise.forecasting import arguments
-from tailwise.forecasting.arguments import as_count, as_list
 from tailwise.forecasting.backtest import Backtest, run_backtest
-from tailwise.forecasting.building import build_panel, require_values
-from tailwise.forecasting.columns import DEFAULT_ID, Columns, as_frame
 from tailwise.forecasting.forecast import Forecast
-from tailwise.forecasting.future import match_future
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.panel_model import PanelModel, fit_panel
 from tailwise.forecasting.paths import Kept, SeriesPaths
 from tailwise.forecasting.pretrained import load_pipeline
 from tailwise.forecasting.windows import Reader
-from tailwise.models.base import Settings, TrainingCurve
-from tailwise.models.machine import choose_device, count_threads, torch_threads
-from tailwise.regression.arguments import as_seed
+from tailwise.parallel import choose_device, count_threads, torch_threads
+from tailwise.preprocessing.future import match_future
+from tailwise.preprocessing.panel import Panel
+from tailwise.preprocessing.panel_building import build_panel, require_values
+from tailwise.preprocessing.roles import DEFAULT_ID, Columns, as_frame
+from tailwise.values.names import listed
 
 
-@storage.stored
+@storage.stored("forecaster")
 class TailForecaster(BaseEstimator):
     """Forecast one series or many, each step as a whole distribution with a real tail.
 
@@ -241,7 +240,7 @@ class TailForecaster(BaseEstimator):
 
     def _settings(self) -> Settings:
         as_count(self.horizon, "horizon")
-        arguments.require_choice(self.duplicates, "duplicates", arguments.DUPLICATES)
+        require_choice(self.duplicates, "duplicates", arguments.DUPLICATES)
         settings = Settings(
             model=self.model,
             loss=self.loss,

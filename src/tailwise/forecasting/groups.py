@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Ints
-from tailwise.data.columns import find_column, listed, match_column
-from tailwise.data.frames import to_series
 from tailwise.errors import DataError
+from tailwise.preprocessing.frames import to_series
+from tailwise.values.names import find_column, listed, match_column
 
 if TYPE_CHECKING:
     from tailwise.forecasting.forecast import Forecast

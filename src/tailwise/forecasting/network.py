@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import rowwise
+from tailwise.engine.dataset import Settings, TrainingCurve
+from tailwise.engine.trainer import Schedule, train
 from tailwise.forecasting.examples import N_FOLDS, Examples, score_weights
 from tailwise.forecasting.quantiles import LEVEL_WEIGHTS, LEVELS, MEDIAN, PRIOR
 from tailwise.forecasting.support import Support
 from tailwise.forecasting.windows import Windows
-from tailwise.models.base import Settings, TrainingCurve
-from tailwise.models.trainer import Schedule, train
 from tailwise.storage import stored
 
 _BATCH = 256
@@ -56,7 +56,7 @@ def _quantiles(weights: list[Tensor], x: Tensor, moves: Tensor) -> Tensor:
     return shift + (trust * moves).sum(dim=2, keepdim=True) + gaps @ _OUTWARD.to(x.device)
 
 
-@stored
+@stored("panel/network")
 @dataclass(frozen=True)
 class Network:
     """Inputs are held to the range seen in training, so one that never varied has no effect."""

@@ -8,19 +8,20 @@ import torch
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution
+from tailwise.engine.dataset import Settings
 from tailwise.forecasting import pretrained
 from tailwise.forecasting.baselines import Baseline
 from tailwise.forecasting.blend import Blend, fit_blend
 from tailwise.forecasting.covariates import CovariateGrid, Covariates
 from tailwise.forecasting.dependence import Dependence, learn_dependence
 from tailwise.forecasting.examples import Amount, Folds, TooShortError, WindowModel, draw_examples
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.pretrained import WithPretrained
-from tailwise.forecasting.recipes import RECIPES
+from tailwise.forecasting.recipes.window_recipe import fit_window_recipe
 from tailwise.forecasting.support import Support
-from tailwise.forecasting.threads import map_blocks
 from tailwise.forecasting.windows import BASELINES, Reader
-from tailwise.models.base import Settings
+from tailwise.parallel import map_blocks
+from tailwise.preprocessing.panel import Panel
+from tailwise.registry.models import MODELS, model_names
 from tailwise.storage import stored
 
 # Neighbouring origins say nearly the same, so a few in each horizon of history are enough.
@@ -29,7 +30,7 @@ _N_STEPS = 8
 _ROWS_PER_BLOCK = 12_000
 
 
-@stored
+@stored("panel")
 @dataclass(frozen=True, eq=False)
 class PanelModel:
     """A fitted model, with the history that it learned from."""
@@ -97,13 +98,13 @@ def fit_panel(
     model: WindowModel
     if settings.model in BASELINES:
         model = baselines[BASELINES.index(settings.model)]
-    elif settings.model in RECIPES:
+    elif settings.model in model_names("panel", "recipe"):
         if examples is None or not examples.fills_folds:
             raise TooShortError(
                 f"The history is too short to train model={settings.model!r}. "
                 "Give more of it, or use the default model."
             )
-        model = RECIPES[settings.model](examples, settings)
+        model = fit_window_recipe(MODELS[settings.model].function("panel"), examples, settings)
     else:
         model = blend = fit_blend(examples, amount, baselines, support, settings)
         if pretrained_name is not None:

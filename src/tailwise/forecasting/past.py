@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
-from tailwise.forecasting.panel import UNIT_SHARE, Panel
+from tailwise.preprocessing.panel import UNIT_SHARE, Panel
 
 LEAST_WEIGHT = 1e-25  # Smaller ones count as 0, because subnormal floats are slow.
 # A window that varies by less than this share of its unit is transformed in double precision.

@@ -14,8 +14,9 @@ import polars as pl
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
-from tailwise.forecasting.dependence import Dependence, label_codes
-from tailwise.forecasting.threads import map_blocks
+from tailwise.forecasting.dependence import Dependence
+from tailwise.parallel import map_blocks
+from tailwise.preprocessing.labels import label_codes
 
 _BLOCK_CELLS, _TASK_CELLS = 1 << 21, 1 << 17
 _KEPT_CELLS = 1 << 22
@@ -71,7 +72,10 @@ class SeriesPaths:
         shared = np.square(loadings).sum(axis=1) + sum(shares.values())
         excess = np.maximum(shared, 1)
         parts = [(np.arange(len(self.ids)), 1 - shared / excess)]
-        parts += [(label_codes(self.labels[name]), s / excess) for name, s in shares.items()]
+        parts += [
+            (label_codes(self.labels[name], missing_alike=True), s / excess)
+            for name, s in shares.items()
+        ]
         weights = [(keys, np.sqrt(share).astype(np.float32)) for keys, share in parts]
         return (loadings / np.sqrt(excess)[:, None]).astype(np.float32), weights
 

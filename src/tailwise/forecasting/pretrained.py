@@ -11,12 +11,12 @@ from scipy import special
 from tailwise import extras
 from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
+from tailwise.engine.dataset import TrainingCurve
 from tailwise.errors import DataError
 from tailwise.forecasting.blend import Blend, pull
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.quantiles import LEVELS, Checks, as_distribution
 from tailwise.forecasting.windows import Windows
-from tailwise.models.base import TrainingCurve
 from tailwise.storage import stored
 
 CONTEXT = 1024
@@ -25,7 +25,7 @@ _BATCH = 64
 _WEIGHTS = np.linspace(0, 1, 21)
 
 
-@stored
+@stored("panel/pretrained")
 @dataclass(frozen=True)
 class WithPretrained:
     """The blend, averaged with a pretrained model. Only that model's name is saved."""

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import fft
 
 from tailwise.arrays import Floats, Floats32, Ints
-from tailwise.forecasting.frequency import DAY, HOUR, MINUTE, WEEK, YEAR, Frequency
-from tailwise.forecasting.panel import Panel
+from tailwise.preprocessing.frequency import DAY, HOUR, MINUTE, WEEK, YEAR, Frequency
+from tailwise.preprocessing.panel import Panel
 
 MAX_SEASON = 2016  # A week of 5-minute steps.
 _N_PROBED_SERIES, _N_PROBED_STEPS = 200, 2048

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from tailwise.arrays import Floats
 from tailwise.data import write_table
-from tailwise.data.columns import find_column
 from tailwise.errors import DataError
-from tailwise.forecasting.columns import beside, read_numbers
 from tailwise.forecasting.forecast import Forecast
 from tailwise.forecasting.groups import series_column
+from tailwise.preprocessing.roles import beside, read_numbers
+from tailwise.values.names import find_column
 
 
 def read_caps(forecast: Forecast, cap: float | str) -> Floats:

@@ -13,7 +13,7 @@ _MIN_COUNTED = 30  # Values that are not zero, before a grid is believed.
 _GRID_TOLERANCE = 1e-6
 
 
-@stored
+@stored("panel/support")
 @dataclass(frozen=True)
 class Support:
     """What the training history kept to. A window that breaks a rule is freed from it."""

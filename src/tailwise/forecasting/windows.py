@@ -8,14 +8,14 @@ import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import rowwise
+from tailwise.engine.dataset import Rows
 from tailwise.forecasting import signals
 from tailwise.forecasting.covariates import CovariateGrid
-from tailwise.forecasting.panel import Panel
 from tailwise.forecasting.past import Past, read_past
 from tailwise.forecasting.seasons import calendar, find_cycles, find_seasons
 from tailwise.forecasting.signals import Signals
 from tailwise.forecasting.spikes import add_spikes, count_recurrences, find_spikes
-from tailwise.models.base import Rows
+from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
 BASELINES = ("last_value", "past_mean", "seasonal_naive")
@@ -94,7 +94,18 @@ class Windows:
         return Rows(self.table(), offset=self.offset.ravel(), scale=self.scale.ravel())
 
 
-@stored
+@dataclass(frozen=True, kw_only=True)
+class WindowRows(Rows):
+    """Every step of some windows, beside the windows, which a sequence network reads whole."""
+
+    windows: Windows
+
+    @classmethod
+    def of(cls, windows: Windows) -> "WindowRows":
+        return cls(**vars(windows.rows()), windows=windows)
+
+
+@stored("panel/windows")
 @dataclass(frozen=True)
 class Reader:
     """How windows are cut and described. It is settled on the training history."""

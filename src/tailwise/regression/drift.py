@@ -7,10 +7,10 @@ import polars as pl
 
 from tailwise.arrays import Floats
 from tailwise.distribution import Curve, Distribution
+from tailwise.engine.dataset import Dataset, Fitted, Settings
 from tailwise.errors import DataError
-from tailwise.models import engine
-from tailwise.models.base import Fitted, Sample, Settings
-from tailwise.regression.splits import hold_out
+from tailwise.preprocessing.splits import hold_out
+from tailwise.regression import models
 
 _LATER_SHARE = 0.2
 _MAX_LATER_ROWS = 20_000
@@ -26,14 +26,14 @@ class Forward:
     widening: float
 
 
-def validate_forward(sample: Sample, times: pl.Series, settings: Settings) -> Forward:
+def validate_forward(sample: Dataset, times: pl.Series, settings: Settings) -> Forward:
     """Fit the earlier rows, and find how much wider the bands must be to hold the later ones."""
     earlier, later = hold_out(len(sample), _LATER_SHARE, times)
     later = np.sort(settings.rng(6).permutation(later)[:_MAX_LATER_ROWS])
     folds = np.unique(sample.folds[earlier], return_inverse=True)[1]
     if not folds.any():
         raise DataError(f"Too few rows come before the latest {times.name!r} to learn from.")
-    model = engine.fit(replace(sample[earlier], folds=folds), settings).model
+    model = models.fit(replace(sample[earlier], folds=folds), settings).model
     predicted, y = model.predict(sample.rows[later]), sample.y[later]
     on_curve = ~(y[:, None] == predicted.atoms).any(axis=1)
     body = Distribution.from_curve(predicted.curve)[on_curve]

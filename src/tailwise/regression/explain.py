@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Bools, Floats, Floats32
-from tailwise.data.frames import to_pandas
 from tailwise.distribution import Distribution
+from tailwise.engine.dataset import Dataset, Fitted, Rows
 from tailwise.errors import DataError
-from tailwise.models.base import Fitted, Rows, Sample
+from tailwise.preprocessing.frames import to_pandas
 from tailwise.storage import stored
 
 Predict = Callable[[Rows], Distribution]
@@ -81,7 +81,7 @@ class Explanation:
         return f"Drivers of {len(self.centre):,} rows, against {typical}\n{self.to_frame(2)}"
 
 
-@stored
+@stored("typical-row")
 @dataclass(frozen=True)
 class Explainer:
     """The typical row, and the usual length of the tail at each centre."""
@@ -94,7 +94,7 @@ class Explainer:
     log_tails: Floats
 
     @classmethod
-    def fit(cls, sample: Sample, fitted: Fitted) -> "Explainer":
+    def fit(cls, sample: Dataset, fitted: Fitted) -> "Explainer":
         kept = np.random.default_rng(0).permutation(len(fitted.rows))[:_MAX_ROWS]
         rows, predicted = sample.rows[fitted.rows[kept]], fitted.held_out[kept]
         n_tied = np.unique(predicted.median(), return_counts=True)[1].max()

@@ -15,7 +15,7 @@ _ALLOWED_LOSS = 1.2
 _MAX_ROWS = 2000
 
 
-@stored
+@stored("extremes")
 @dataclass(frozen=True)
 class Extremes:
     """Outcomes above ``threshold`` count ``weight`` times. None counts as below ``smallest``."""

@@ -3,19 +3,19 @@
 import numpy as np
 
 from tailwise.arrays import Floats
-from tailwise.models.base import Sample
-from tailwise.models.categories import CategoryMeans
+from tailwise.engine.categories import TargetEncoding
+from tailwise.engine.dataset import Dataset
 
 LEAK_CORRELATION = 0.985
 MIN_ROWS_TO_JUDGE = 20
 _MAX_ROWS = 2000
 
 
-def rank_correlations(sample: Sample) -> Floats:
+def rank_correlations(sample: Dataset) -> Floats:
     """Return each feature's absolute Spearman correlation with the target, where it is known."""
     some = sample[:: -(-len(sample) // _MAX_ROWS)]
     target = _ranks(some.y)
-    _, x = CategoryMeans.fit(some.rows.x, some.n_categories, target, some.weights, some.folds)
+    _, x = TargetEncoding.fit(some.rows.x, some.n_categories, target, some.weights, some.folds)
     correlations = np.zeros(x.shape[1])
     for index, column in enumerate(x.T):
         known = ~np.isnan(column)

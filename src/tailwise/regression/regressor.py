@@ -14,19 +14,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from tailwise import storage
 from tailwise.arrays import Floats
-from tailwise.data.columns import match_column, match_columns
-from tailwise.data.features import Features, Unseen
-from tailwise.data.frames import has_names, is_pandas_dataframe, to_polars
+from tailwise.checks import as_seed
+from tailwise.data import Reading
 from tailwise.distribution import Distribution
 from tailwise.distribution.tail import MAX_XI
+from tailwise.engine.dataset import Dataset, Fitted, Rows, Settings, TrainingCurve
 from tailwise.errors import DataError
-from tailwise.models import engine
-from tailwise.models.base import Fitted, Rows, Sample, Settings, TrainingCurve
-from tailwise.models.machine import choose_device, count_threads
-from tailwise.regression import arguments, drift, leaks, splits, totals
+from tailwise.notes import Note
+from tailwise.parallel import choose_device, count_threads
+from tailwise.preprocessing import splits
+from tailwise.preprocessing.features import Features, Unseen
+from tailwise.preprocessing.frames import has_names, is_pandas_dataframe, to_polars
+from tailwise.preprocessing.labels import label_codes
+from tailwise.regression import arguments, drift, leaks, models, totals
 from tailwise.regression.explain import Explainer, Explanation
 from tailwise.regression.extremes import Extremes
 from tailwise.regression.shared_error import SharedError
+from tailwise.values.names import match_column, match_columns
 
 Point = Literal["mean", "median", "extremes"]
 
@@ -35,7 +39,7 @@ _MAX_ROWS = 2_000_000  # Past this, a weighted sample that keeps both tails stan
 _ROWS_PER_CALL = 1 << 17
 
 
-@storage.stored
+@storage.stored("regressor")
 class TailRegressor(RegressorMixin, BaseEstimator):
     """Predict the whole distribution of a number, with a real tail, from a table.
 
@@ -88,6 +92,9 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     array([[300000., 500000.]])
     """
 
+    # How the command line read the training file, so that it reads later ones the same way.
+    reading_: Reading | None
+
     def __init__(
         self,
         *,
@@ -131,7 +138,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             match_columns(map(str, categorical or ()), frame.columns),
         )
         times = None if time is None else splits.as_times(time)
-        clusters = None if split is None else splits.as_groups(split)
+        clusters = None if split is None else label_codes(split)
         folds = splits.assign_folds(y, clusters, settings.rng())
         if not folds.any():
             raise DataError(f"No rows can be held out: all have the same {self.split_col!r}.")
@@ -139,10 +146,10 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             features.encode(frame), None if exposure is None else arguments.as_exposure(exposure)
         )
         recency = None if times is None else (times - times.min()) / (np.ptp(times) or 1)
-        sample = Sample(rows, y, weights, folds, features.n_categories, recency)
+        sample = Dataset(rows, y, weights, folds, features.n_categories, recency)
 
         forward = None if time is None else drift.validate_forward(sample, time, settings)
-        fitted = engine.fit(sample, settings)
+        fitted = models.fit(sample, settings)
         validated = forward.fitted if forward else fitted
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)
@@ -201,7 +208,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         times = (
             None if time is None else splits.as_times(time, self.features_.date_format(time.name))
         )
-        clusters = None if split is None else splits.as_groups(split)
+        clusters = None if split is None else label_codes(split)
         portfolio = totals.Portfolio(self._distribution(rows), rows.x, times, clusters)
         rng = np.random.default_rng(self.seed_)
         return totals.predict_total(
@@ -244,11 +251,11 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             self.loss,
             self.delta,
             self.quantile,
-            arguments.as_seed(self.random_state),
+            as_seed(self.random_state),
             count_threads(self.n_jobs),
             choose_device(self.device),
         )
-        engine.check(settings)
+        models.check(settings)
         return replace(settings, progress=self.progress) if self.progress else settings
 
     def _special_columns(self, frame: pl.DataFrame) -> list[pl.Series | None]:
@@ -275,17 +282,20 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         return Rows(x, None if exposure is None else arguments.as_exposure(exposure))
 
     def _distribution(self, rows: Rows) -> Distribution:
-        return drift.widen(engine.predict(self.model_, rows, self.n_jobs), self.widening_)
+        return drift.widen(models.predict(self.model_, rows, self.n_jobs), self.widening_)
 
-    def _describe(self, sample: Sample, fitted: Fitted) -> None:
+    def _describe(self, sample: Dataset, fitted: Fitted) -> None:
         slots, correlations = self.features_.slots, leaks.rank_correlations(sample)
         gains = getattr(self.model_, "importances", correlations**2)
         shares = {name: float(gains[at].sum() / (gains.sum() or 1)) for name, at in slots.items()}
         self.importances_ = dict(sorted(shares.items(), key=lambda item: -item[1]))
         self.notes_ = [*self.features_.notes, *getattr(self.model_, "notes", ())]
         self.notes_ += [
-            f"Column {name!r} nearly gives the target away (rank correlation {closest:.3f}). "
-            "If it is not known when you predict, it is a leak: drop it."
+            Note(
+                f"Column {name!r} nearly gives the target away (rank correlation {closest:.3f}). "
+                "If it is not known when you predict, it is a leak: drop it.",
+                "leak",
+            )
             for name, at in slots.items()
             if (closest := correlations[at].max()) > leaks.LEAK_CORRELATION
         ]
@@ -316,7 +326,7 @@ def _training_rows(
             "X has no columns: 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required."
         )
     y = arguments.as_target(y, frame.height)
-    weights = arguments.as_weights(sample_weight, frame.height) if frame.height else y
+    weights = arguments.as_sample_weight(sample_weight, frame.height) if frame.height else y
     kept = np.flatnonzero(weights)
     if len(kept) < _MIN_ROWS:
         raise DataError(

@@ -10,7 +10,7 @@ import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
-from tailwise.models.base import Fitted, Sample
+from tailwise.engine.dataset import Dataset, Fitted
 from tailwise.regression.sums import sum_by
 from tailwise.scores.segments import ratio
 from tailwise.storage import stored
@@ -40,7 +40,7 @@ class _Errors:
         return max(_pair_sums(self.errors, segments).sum() / pairs, 0) if pairs > 0 else 0.0
 
 
-@stored
+@stored("shared-error/column")
 @dataclass(frozen=True)
 class _Segments:
     """One column's categories or ranges, and how uncertain the level of each one is.
@@ -65,7 +65,7 @@ class _Segments:
         return sum_by(cell_groups, same) - sum_by(groups, overlap)
 
 
-@stored
+@stored("shared-error/drift")
 @dataclass(frozen=True)
 class _Drift:
     """How far a period's level lay from what earlier rows predicted."""
@@ -79,7 +79,7 @@ class _Drift:
         return np.sqrt(np.fmax((times - self.last_time) / self.reach, 1))
 
 
-@stored
+@stored("shared-error")
 @dataclass(frozen=True)
 class SharedError:
     """What held-out rows showed of the errors that rows share. It keeps none of the rows."""
@@ -92,7 +92,7 @@ class SharedError:
     @classmethod
     def fit(
         cls,
-        sample: Sample,
+        sample: Dataset,
         fitted: Fitted,
         times: Floats | None = None,
         clusters: Ints | None = None,

@@ -9,9 +9,9 @@ import polars as pl
 from scipy import special
 
 from tailwise.arrays import Floats, Floats32, Ints
-from tailwise.data.frames import to_series
 from tailwise.distribution import Distribution
 from tailwise.errors import DataError
+from tailwise.preprocessing.frames import to_series
 from tailwise.regression.shared_error import SharedError, spreads_of
 from tailwise.regression.sum_law import SumLaw
 from tailwise.regression.sums import draw_sums

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tailwise.arrays import Floats
+from tailwise.checks import as_column
 from tailwise.errors import DataError
-from tailwise.scores.inputs import as_column
 
 
 class HasProbabilities(Protocol):

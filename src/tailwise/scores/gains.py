@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from tailwise.arrays import Floats, Ints
+from tailwise.checks import as_column, as_weights
 from tailwise.errors import DataError
-from tailwise.scores.inputs import as_column, as_weights
 
 # Few, long blocks are nearly independent however slowly the errors drift. Student's t pays for
 # their being few.

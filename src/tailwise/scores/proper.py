@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tailwise.arrays import Floats
+from tailwise.checks import as_column
 from tailwise.errors import DataError
-from tailwise.scores.inputs import as_column
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 TAIL_LEVELS = (0.9, 0.95, 0.99)

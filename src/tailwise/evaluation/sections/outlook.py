@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from tailwise.arrays import Floats, Ints
-from tailwise.distribution.arguments import as_row_values
+from tailwise.checks import as_row_values
 from tailwise.evaluation.report import Band, Chart, Dots, Line, Rule, Section, Table, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, Scale
 from tailwise.evaluation.report.formats import label, number, percent

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tailwise.models.trainer import Schedule
+from tailwise.engine.trainer import Schedule
 from tailwise.storage import stored
 
 # The past is read in at most this many patches of neighbouring values, which are the time steps.
@@ -21,7 +21,7 @@ _N_HEADS = 4
 _linear = partial(nn.Linear, device="meta")
 
 
-@stored
+@stored("recipe/sequence-design")
 @dataclass(frozen=True)
 class SequenceNetwork:
     name: str  # "LSTM" or "transformer"

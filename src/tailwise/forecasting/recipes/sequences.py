@@ -1,23 +1,25 @@
 """Train a sequence network on windows, alone or on top of boosted trees."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import numpy as np
 
 from tailwise.arrays import Floats, Floats32
+from tailwise.engine.dataset import Rows, TrainingCurve
+from tailwise.engine.trees import Trees
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.recipes.encoders import SequenceNetwork
-from tailwise.forecasting.windows import Windows
-from tailwise.models.base import TrainingCurve
-from tailwise.models.recipes.boosted import first_guess
-from tailwise.models.recipes.mlp import with_guess
-from tailwise.models.recipes.networks import Networks
-from tailwise.models.recipes.task import Learned, Task
-from tailwise.models.trees import Trees
+from tailwise.forecasting.windows import WindowRows, Windows
+from tailwise.recipes.boosted import first_guess
+from tailwise.recipes.mlp import with_guess
+from tailwise.recipes.networks import Networks
+from tailwise.recipes.task import Learned, Task
 from tailwise.storage import stored
 
 
-@stored
+@stored("inputs/range")
 @dataclass(frozen=True)
 class Bounds:
     """Holds features to their range in training, so that one which never varied has no effect."""
@@ -34,7 +36,7 @@ class Bounds:
         return np.clip(values, self.low, self.high) - self.mean
 
 
-@stored
+@stored("recipe/sequence")
 @dataclass(frozen=True)
 class SequenceModel:
     """With trees, the network reads their point for each step, and learns what to add to it."""
@@ -47,14 +49,15 @@ class SequenceModel:
     def curves(self) -> list[TrainingCurve]:
         return self.networks.curves
 
-    def predict(self, windows: Windows) -> Floats:
-        guess = self.trees.predict(windows.table()) if self.trees else None
-        added = self.networks.predict(*_inputs(windows, self.bounds, guess))
+    def predict(self, rows: Rows) -> Floats:
+        guess = self.trees.predict(rows.x) if self.trees else None
+        added = self.networks.predict(*_inputs(cast(WindowRows, rows).windows, self.bounds, guess))
         return added if guess is None else guess + added
 
 
-def learn_sequences(name: str, with_trees: bool, examples: Examples, task: Task) -> Learned:
-    """``task`` holds the steps of ``examples`` that have a target, in order."""
+def learn_sequences(name: str, with_trees: bool, task: Task) -> Learned:
+    """``task`` holds the steps of its windows that have a target, in order."""
+    examples: Examples = task.windows
     windows, seen = examples.windows, np.isfinite(examples.y)
     cells = np.where(seen, seen.cumsum().reshape(seen.shape) - 1, -1)
     used = seen.any(axis=1)
@@ -66,6 +69,11 @@ def learn_sequences(name: str, with_trees: bool, examples: Examples, task: Task)
     design = SequenceNetwork(name, inputs[0].shape[1], inputs[1].shape[1], inputs[2].shape[2])
     networks, rows, points = Networks.fit(design, inputs, cells[used], guess, task)
     return Learned(SequenceModel(bounds, trees, networks), rows, points)
+
+
+learn_lstm = partial(learn_sequences, "LSTM", False)
+learn_transformer = partial(learn_sequences, "transformer", False)
+learn_hybrid = partial(learn_sequences, "LSTM", True)
 
 
 def _inputs(windows: Windows, bounds: list[Bounds], guess: Floats | None) -> list[Floats32]:

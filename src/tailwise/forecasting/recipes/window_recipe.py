@@ -1,27 +1,22 @@
 """A recipe that answers for windows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
+from tailwise.engine.bands import PointBands
+from tailwise.engine.dataset import Rows, Settings, TrainingCurve
 from tailwise.forecasting.examples import Examples
-from tailwise.forecasting.recipes.sequences import SequenceModel
-from tailwise.forecasting.windows import Windows
-from tailwise.models.bands import PointBands
-from tailwise.models.base import Rows, Settings, TrainingCurve
-from tailwise.models.recipes.recipe import describe_delta, thinned, with_delta
-from tailwise.models.recipes.scaling import Scaling
-from tailwise.models.recipes.task import Learned, Predictor, Task
+from tailwise.forecasting.windows import WindowRows, Windows
+from tailwise.recipes.recipe import Learner, describe_delta, thinned, with_delta
+from tailwise.recipes.scaling import Scaling
+from tailwise.recipes.task import Predictor, Task
 from tailwise.storage import stored
 
-WindowLearner = Callable[[Examples, Task], Learned]
 
-
-@stored
+@stored("panel/recipe")
 @dataclass(frozen=True)
 class WindowRecipe:
     """Its bands are on the standard scale, and have no floor: each window gets its own later."""
@@ -36,26 +31,20 @@ class WindowRecipe:
         return self.predictor.curves
 
     def point(self, windows: Windows) -> Floats:
-        rows = windows.rows()
-        point = self.scaling.restore(rows, self._standard(windows, rows))
+        rows = WindowRows.of(windows)
+        point = self.scaling.restore(rows, self.predictor.predict(rows))
         return point.reshape(windows.anchor.shape)
 
     def predict(self, windows: Windows) -> Distribution:
-        rows = windows.rows()
+        rows = WindowRows.of(windows)
         origin, size = self.scaling.frame(rows)
-        return self.bands.predict(Rows(rows.x), self._standard(windows, rows)).scaled(size, origin)
-
-    def _standard(self, windows: Windows, rows: Rows) -> Floats:
-        reads_windows = isinstance(self.predictor, SequenceModel)
-        return self.predictor.predict(windows if reads_windows else rows.x)
+        return self.bands.predict(Rows(rows.x), self.predictor.predict(rows)).scaled(size, origin)
 
 
-def fit_window_recipe(
-    learner: WindowLearner, examples: Examples, settings: Settings
-) -> WindowRecipe:
+def fit_window_recipe(learn: Learner, examples: Examples, settings: Settings) -> WindowRecipe:
     sample, seen = examples.sample(), np.isfinite(examples.y)
-    sizes, learn = np.broadcast_to(examples.sizes, seen.shape)[seen], partial(learner, examples)
-    task = with_delta(learn, Task.of(sample, settings, sizes))
+    sizes = np.broadcast_to(examples.sizes, seen.shape)[seen]
+    task = with_delta(learn, replace(Task.of(sample, settings, sizes), windows=examples))
     predictor, rows, points = thinned(learn(task), task)
     held = replace(sample[rows], rows=Rows(sample.rows.x[rows]), y=task.sample.y[rows])
     bands, _ = PointBands.fit(held, points, settings)

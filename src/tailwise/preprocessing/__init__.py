@@ -1,0 +1,1 @@
+"""From frames to what the models learn from: features, panels and splits."""

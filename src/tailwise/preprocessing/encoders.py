@@ -1,0 +1,235 @@
+"""How one column becomes numbers: as itself, as category codes, or as parts of a date."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tailwise import limits
+from tailwise.arrays import Bools, Floats
+from tailwise.errors import DataError
+from tailwise.storage import stored
+from tailwise.values import dates
+from tailwise.values.days import ORDERS, parse_day
+
+# Numbers are stored as float32, so a column this much larger than its range is centred first.
+_NARROW = 1000
+_SAFE_SIZE = 1e15
+_MIN_ROWS_OF_AN_ID = 50
+_ID_SHARE = 0.98
+_ROWS_PER_LIST = 100_000
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
+_TRUTH = {"true": "1", "false": "0"}
+_EPOCH = date(1970, 1, 1)
+_SECONDS_PER_DAY = 86_400
+_DAYS_PER_YEAR = 365.2425
+# The cycles in a date, with their lengths in days.
+_CYCLES = {"year": _DAYS_PER_YEAR, "week": 7.0, "day": 1.0}
+
+
+@stored("column/numbers")
+@dataclass(frozen=True)
+class Numbers:
+    """A column of numbers. An infinite one counts as the most extreme that training saw."""
+
+    name: str
+    low: float
+    high: float
+    width = 1
+
+    def encode(self, series: pl.Series) -> Floats:
+        span, size = self.high - self.low, max(abs(self.low), abs(self.high))
+        values = as_numbers(series)
+        values = np.where(np.isinf(values), np.clip(values, self.low, self.high), values)
+        if size > _NARROW * span:
+            values, size = values - self.low, span
+        if not 1 / _SAFE_SIZE < size < _SAFE_SIZE:
+            values = values / (size or 1)
+        return np.clip(values, -(_SAFE_SIZE**2), _SAFE_SIZE**2)[:, None]
+
+
+@stored("column/labels")
+@dataclass(frozen=True)
+class Categories:
+    """A column of labels. A missing one is the label "", and one never seen has no code."""
+
+    name: str
+    keys: np.ndarray
+    width = 1
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.keys)
+
+    def keeping(self, is_kept: Bools) -> "Categories":
+        """Return the encoder that knows only some of the codes, renumbered in order."""
+        return Categories(self.name, self.keys[is_kept])
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {key: code for code, key in enumerate(self.keys)}
+
+    def encode(self, series: pl.Series) -> Floats:
+        code_of = cache(lambda label: self._codes.get(_key(label), np.nan))
+        codes = np.empty((len(series), 1))
+        for start in range(0, len(series), _ROWS_PER_LIST):
+            labels = series.slice(start, _ROWS_PER_LIST).to_list()
+            codes[start : start + _ROWS_PER_LIST, 0] = list(map(code_of, labels))
+        return codes
+
+
+@stored("column/dates")
+@dataclass(frozen=True)
+class Dates:
+    """Days since the first date, and the place within each cycle that training saw repeat.
+
+    The days stop at the ends of training: nothing says that a trend goes on.
+    """
+
+    name: str
+    format: str
+    first: float
+    last: float
+    cycles: list[str]
+
+    @property
+    def width(self) -> int:
+        return 1 + 3 * len(self.cycles)
+
+    def encode(self, series: pl.Series) -> Floats:
+        days = as_days(series, self.format)
+        places = [_place_in(cycle, days) for cycle in self.cycles]
+        # Trees read the place itself. A network needs to know that the cycle's ends meet.
+        for cycle, place in zip(self.cycles, list(places), strict=True):
+            angle = place * (2 * np.pi / _CYCLES[cycle])
+            places += [np.cos(angle), np.sin(angle)]
+        return np.column_stack([np.clip(days, self.first, self.last) - self.first, *places])
+
+
+Column = Numbers | Categories | Dates
+
+
+def learn(series: pl.Series, categorical: bool = False) -> tuple[Column | None, str | None]:
+    """Return how to encode ``series``, or None if it is of no use, and a note for the user."""
+    name, dtype = series.name, series.dtype
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise DataError(f"Column {name!r} holds {dtype}, which is no feature. Drop it.")
+    if is_missing(series).all():
+        return None, f"Column {name!r} is empty, and is left out."
+    if len(series) > 1 and (first := series[0]) == series[-1] and series.eq_missing(first).all():
+        return None, f"Column {name!r} has the same value in every row, and is left out."
+    if categorical or dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+        return _learn_categories(series)
+    if dtype in (pl.Date, pl.Datetime):
+        return _learn_dates(series, dates.ANY_ORDER), None
+    if dtype != pl.String or _is_measured(series):
+        values = as_numbers(series)
+        finite = values[np.isfinite(values)]
+        low, high = (finite.min(), finite.max()) if len(finite) else (-1, 1)
+        return Numbers(name, float(low), float(high)), None
+    try:
+        format = dates.find_format(_blanked(series))
+    except DataError as error:
+        return _learn_categories(series)[0], f"{error} Until then they are taken as categories."
+    return (_learn_dates(series, format), None) if format else _learn_categories(series)
+
+
+def is_missing(series: pl.Series) -> Bools:
+    """Say which cells are null or NaN."""
+    return np.isnan(series.to_numpy()) if series.dtype.is_float() else series.is_null().to_numpy()
+
+
+def as_numbers(series: pl.Series) -> Floats:
+    """Return the cells as floats, with NaN where missing. Durations and times are in seconds."""
+    if series.dtype.is_float() or series.dtype.is_integer():
+        return series.to_numpy().astype(float, copy=False)
+    if series.dtype in (pl.Duration, pl.Time):
+        return series.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
+    cells = series if series.dtype == pl.Boolean else _blanked(series.cast(pl.String))
+    values = cells.cast(pl.Float64, strict=False)
+    _refuse_unread(cells, values, "numbers")
+    return values.to_numpy()
+
+
+def as_days(series: pl.Series, format: str = dates.ANY_ORDER) -> Floats:
+    """Return dates, or text in ``format``, as days since 1970 on their own clock."""
+    if series.dtype == pl.String and len(series) == 1 and series[0]:
+        # One row at a time is served far sooner without compiling the patterns for a column.
+        orders = ORDERS if format == dates.ANY_ORDER else [format]
+        readings = {parse_day(series[0].strip(), order) for order in orders}
+        if len(readings) == 1 and (day := readings.pop()):
+            return np.array([(day - _EPOCH).days], float)
+    if series.dtype not in (pl.Date, pl.Datetime):
+        text = _blanked(series.cast(pl.String)).replace("NaN", None)
+        series = dates.parse(text, dates.find_format(text, format) or format)
+        _refuse_unread(text, series, "dates")
+    if series.dtype == pl.Date:
+        return series.to_physical().to_numpy().astype(float)
+    return series.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() / (1000 * _SECONDS_PER_DAY)
+
+
+def _blanked(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().replace("", None)
+
+
+def _refuse_unread(cells: pl.Series, values: pl.Series, kind: str) -> None:
+    if values.null_count() > cells.null_count():
+        row = (values.is_null() & cells.is_not_null()).arg_true()[0]
+        raise DataError(
+            f"Column {cells.name!r} must hold {kind}, but row {row + 1} holds {cells[row]!r:.60}. "
+            "Correct the cell, or leave it empty."
+        )
+
+
+def _key(label: Any) -> str:
+    """Spell 7, 7.0 and "7" alike, whatever the case or padding."""
+    if label is None or label != label:
+        return ""
+    key = unicodedata.normalize("NFC", str(label)).strip().lower()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else _TRUTH.get(key, key)
+
+
+def _is_measured(text: pl.Series) -> bool:
+    """Say whether text holds measurements. Whole numbers that repeat or are padded may be codes."""
+    if text.head(100).cast(pl.Float64, strict=False).null_count() == min(len(text), 100):
+        return False
+    cells = _blanked(text).drop_nulls()
+    values = cells.cast(pl.Float64, strict=False)
+    if values.has_nulls() or cells.str.contains("^0[0-9]").any():
+        return False
+    return (values != values.round()).any() or 2 * values.n_unique() > len(values)
+
+
+def _learn_categories(series: pl.Series) -> tuple[Categories | None, str | None]:
+    labels = series.unique()
+    if len(series) >= _MIN_ROWS_OF_AN_ID and len(labels) > _ID_SHARE * len(series):
+        return (
+            None,
+            f"Column {series.name!r} differs in nearly every row, and is left out as an id.",
+        )
+    what = f"categories in column {series.name!r}"
+    limits.require_within(len(labels), limits.MAX_CATEGORIES, what, "Drop it, or group them.")
+    keys = sorted(set(map(_key, labels.to_list())))
+    return Categories(series.name, np.array(keys, dtype=object)), None
+
+
+def _learn_dates(series: pl.Series, format: str) -> Dates:
+    days = as_days(series, format)
+    days = days[~np.isnan(days)]
+    span = np.ptp(days)
+    cycles = [
+        cycle
+        for cycle, length in _CYCLES.items()
+        if span > 1.5 * length and np.ptp(_place_in(cycle, days))
+    ]
+    return Dates(series.name, format, float(days.min()), float(days.max()), cycles)
+
+
+def _place_in(cycle: str, days: Floats) -> Floats:
+    # 1970 began on a Thursday, and weeks begin on Monday.
+    return (np.floor(days) + 3) % 7 if cycle == "week" else days % _CYCLES[cycle]

@@ -1,0 +1,186 @@
+"""The roles of a history's columns, and the checks on their cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+
+from tailwise.errors import DataError
+from tailwise.preprocessing.frames import to_polars
+from tailwise.storage import stored
+from tailwise.values import dates, numbers
+from tailwise.values.names import find_column, match_column
+
+DEFAULT_ID = "unique_id"
+_LARGEST = 1e100  # Sums of squares of anything much larger would overflow.
+
+
+@stored("history/roles")
+@dataclass(frozen=True)
+class Columns:
+    """Column names by role. ``id`` is None where the history is one series without an id."""
+
+    id: str | None
+    time: str
+    target: str
+    per: str | None = None
+    weight: str | None = None
+    known: tuple[str, ...] = ()
+    date_order: str | None = None  # Settles times that are ambiguous text.
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.time] if self.id is None else [self.id, self.time]
+
+    def matched(self, frame: pl.DataFrame) -> "Columns":
+        """Return the names as ``frame`` spells them. Only the default id may be absent."""
+        names = frame.columns
+
+        def match(name: str | None, argument: str) -> str | None:
+            return None if name is None else _match(name, names, argument)
+
+        found = Columns(
+            find_column(DEFAULT_ID, names) if self.id == DEFAULT_ID else match(self.id, "id_col"),
+            _match(self.time, names, "time_col"),
+            _match(self.target, names, "target_col"),
+            match(self.per, "per_col"),
+            match(self.weight, "weight_col"),
+            tuple(dict.fromkeys(_match(name, names, "known_cols") for name in self.known)),
+        )
+        roles = [*found.keys, found.target]
+        for name in (*roles, found.per, *found.known):
+            if name in roles and [*roles, found.per, *found.known].count(name) > 1:
+                raise DataError(f"Column {name!r} is given two roles. Name another for one.")
+        if _is_text(times := frame[found.time]):
+            return replace(found, date_order=dates.find_format(times.cast(pl.String)))
+        return found
+
+    def adopt(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Respell a later frame's columns as they were at fitting."""
+        needed = filter(None, [*self.keys, self.target, self.per, *self.known])
+        return frame.rename({match_column(name, frame.columns): name for name in needed})
+
+    def with_ids_of(self, frame: pl.DataFrame) -> "Columns":
+        """Let a model of one unnamed series forecast several."""
+        return replace(self, id=self.id or find_column(DEFAULT_ID, frame.columns))
+
+    def future_names(self, names: Sequence[str]) -> list[str]:
+        """Return the columns that are read from a frame of coming values."""
+        has_id = self.id is not None and find_column(self.id, names) is not None
+        return [*(self.keys if has_id else [self.time]), *self.known]
+
+    def describe(self, frame: pl.DataFrame, row: int) -> str:
+        """Name one row's series and time, for a message."""
+        when = frame[self.time][int(row)]
+        if self.id is None or self.id not in frame.schema:
+            return f"at {when}"
+        return f"in {frame[self.id][int(row)]!r} at {when}"
+
+
+def as_frame(history: Any) -> pl.DataFrame:
+    """Return a history as polars. A pandas index that is named, or holds times, is a column."""
+    if is_pandas_series(history):
+        history = history.to_frame("y" if history.name is None else history.name)
+    if is_pandas_dataframe(history):
+        index = history.index
+        if index.names == [None] and index.inferred_type in ("datetime64", "date", "period"):
+            history = history.rename_axis("ds")
+        if names := [n for n in history.index.names if n is not None and n not in history.columns]:
+            history = history.reset_index(names)
+    elif isinstance(history, np.ndarray | pl.Series):
+        raise DataError(
+            "A history must be a data frame with a time column and a target column, such as "
+            "pl.DataFrame({'ds': range(len(values)), 'y': values})."
+        )
+    return to_polars(history)
+
+
+def _match(name: str, names: Sequence[str], argument: str) -> str:
+    try:
+        return match_column(str(name), names)
+    except DataError as error:
+        raise DataError(f"{error} Name the right one with {argument}=.") from None
+
+
+def adopt_names(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Return the columns ``names`` of ``frame``, whatever their case or padding there."""
+    return frame.select(frame[match_column(name, frame.columns)].alias(name) for name in names)
+
+
+def beside(own: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+    """Put our columns after the user's, none of which may be overwritten."""
+    if clash := [name for name in added.columns if name in own.schema]:
+        raise DataError(f"The results have a column {clash[0]!r} of their own. Rename yours.")
+    return pl.DataFrame([*own, *added])
+
+
+def read_keys(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """Check that each row has an id and a time, and parse the times."""
+    if not len(frame):
+        raise DataError("There are no rows. Give one for each series and time.")
+    for name in (name for name in columns.keys if name in frame.schema):
+        column = frame[name].fill_nan(None) if frame[name].dtype.is_float() else frame[name]
+        if column.has_nulls():
+            row = column.is_null().arg_max() or 0
+            raise DataError(
+                f"Column {name!r} is empty in row {row + 1}, {columns.describe(frame, row)}. "
+                "Fill it in, or drop the row."
+            )
+    return frame.with_columns(_as_times(frame[columns.time], columns.date_order))
+
+
+def read_numbers(frame: pl.DataFrame, name: str, columns: Columns) -> pl.Series:
+    """Return a column as finite floats, with null where a value is missing."""
+    column = frame[name]
+    if _is_text(column):
+        values = numbers.parse(column.cast(pl.String)).cast(pl.Float64)
+    elif column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        values = column.cast(pl.Float64)
+    else:
+        raise DataError(f"Column {name!r} must hold numbers, but it holds {column.dtype}.")
+    if (bad := (values.fill_nan(0).abs() > _LARGEST).fill_null(column.is_not_null())).any():
+        row = bad.arg_max() or 0
+        raise DataError(
+            f"Column {name!r} must hold finite numbers below {_LARGEST:g}, but holds "
+            f"{column[row]!r} {columns.describe(frame, row)}. Correct it, or leave it empty."
+        )
+    return values.fill_nan(None)
+
+
+def _is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _as_times(column: pl.Series, date_order: str | None) -> pl.Series:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column
+    if _is_text(column):
+        text = column.cast(pl.String)
+        if order := dates.find_format(text, date_order):
+            return dates.parse(text, order)
+        whole = text.str.to_integer(strict=False)
+        is_time = whole.is_not_null() if whole[0] is not None else dates.is_date(text)
+    elif column.dtype.is_numeric():
+        whole = column.cast(pl.Int64, strict=False)
+        is_time = (whole == column).fill_null(False)
+    else:
+        whole, is_time = pl.Series(), pl.Series([False])
+    if not is_time.all() or len(whole) == 0 or whole.has_nulls():
+        row = is_time.arg_min() or 0
+        raise DataError(
+            f"Column {column.name!r} must hold dates written one way, or whole numbers, "
+            f"but row {row + 1} holds {column[row]!r}."
+        )
+    return _as_compact_dates(whole)
+
+
+def _as_compact_dates(whole: pl.Series) -> pl.Series:
+    """Read 202612 and 20261231 as dates: as numbers, each new year would be a gap."""
+    for first, last, suffix in ((1900_01, 2199_12, "01"), (1900_01_01, 2199_12_31, "")):
+        if whole.is_between(first, last).all():
+            days = (whole.cast(pl.String) + suffix).str.to_date("%Y%m%d", strict=False)
+            return whole if days.has_nulls() else days
+    return whole

@@ -1,0 +1,140 @@
+"""XGBoost under any loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import xgboost as xgb
+from torch import Tensor
+
+from tailwise.arrays import Bools, Floats, Floats32
+from tailwise.engine.dataset import Rows, TrainingCurve
+from tailwise.engine.trees import SQUARED, Boosting, Objective, Trees
+from tailwise.errors import DataError
+from tailwise.recipes.own_loss import call_own_loss
+from tailwise.recipes.task import Learned, Task
+from tailwise.registry.models import OWN_LOSS
+from tailwise.scores.segments import weighted_quantile
+from tailwise.storage import stored
+
+PairFunction = Callable[[Floats, Floats], Floats]  # Of (points, targets).
+
+_BOOSTING = {"default": Boosting(), "best": Boosting(rate=0.04, max_rounds=1500, patience=4)}
+_QUICK = Boosting(rate=0.3, max_rounds=48, patience=1, tolerance=0.003)
+# Of the error over delta. Autograd would give the same, and take longer than the trees do.
+_SLOPES: dict[str, Callable[[Floats], Floats]] = {
+    "huber": lambda bends: bends.clip(-1, 1),
+    "log_cosh": np.tanh,
+}
+_LEAST_CURVATURE = 0.01  # Of the usual one, where a loss is flat.
+_LEAST_REACH, _START_PRECISION = 1e-3, 1e-4  # In standard units.
+
+
+@stored("recipe/trees")
+@dataclass(frozen=True)
+class Boosted:
+    trees: Trees
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return []
+
+    def predict(self, rows: Rows) -> Floats:
+        return self.trees.predict(rows.x)
+
+
+def learn_xgboost(task: Task) -> Learned:
+    trees, held_out = grow(task)
+    return Learned(Boosted(trees), np.arange(len(held_out)), held_out)
+
+
+def first_guess(task: Task) -> tuple[Trees, Floats]:
+    """Grow a hybrid's trees. Some losses are left to the network, and the trees learn the mean."""
+    return grow(task.squared() if task.choice.name in ("balanced_mse", OWN_LOSS) else task)
+
+
+def boosting_for(task: Task) -> Boosting:
+    return _QUICK if task.quick else _BOOSTING[task.settings.preset]
+
+
+def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
+    """Return trees that minimise the task's loss, and each row's out-of-fold point."""
+    boosting, level = boosting_for(task), task.choice.level
+    if task.choice.is_squared:
+        objective = SQUARED
+    elif task.choice.name in ("mae", "quantile"):
+        # XGBoost sets each leaf to a quantile of its errors, since these have no curvature.
+        loss = task.built_in_loss()
+        objective = Objective(
+            "reg:quantileerror", loss, lambda y, w: float(weighted_quantile(y, level, w))
+        )
+        boosting = replace(boosting, parameters={"quantile_alpha": level})
+    else:
+        objective = (
+            _own_objective(task) if task.choice.name == OWN_LOSS else _robust_objective(task)
+        )
+    return Trees.fit(task.sample, boosting, task.settings, objective, learn_from)
+
+
+def _robust_objective(task: Task) -> Objective:
+    slope = _SLOPES[task.choice.name]
+    return _objective(task.built_in_loss(), lambda points, y: slope((points - y) / task.delta))
+
+
+def _own_objective(task: Task) -> Objective:
+    origin, size = (part.item() for part in task.scaling.frame(task.sample.rows[:1]))
+    floor = task.floor
+
+    def mean_loss(points: Tensor, y: Floats) -> Tensor:
+        # XGBoost rounds the targets to float32, which must not make a zero negative.
+        target = torch.tensor(np.maximum(origin + size * y, task.scaling.lowest))
+        return call_own_loss(task.choice.own, origin + size * points, target, None, floor)
+
+    def losses(points: Floats, y: Floats) -> Floats:
+        # Trees stop by their relative gain, so a perfect prediction must cost nothing.
+        excess = mean_loss(torch.tensor(points), y) - mean_loss(torch.tensor(y), y)
+        return np.full(len(y), excess.item())
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def slopes(points: Floats, y: Floats) -> Floats:
+        at = torch.tensor(points, requires_grad=True)
+        found = torch.autograd.grad(mean_loss(at, y), at)[0]
+        if not found.isfinite().all():
+            raise DataError(
+                "The gradient of the loss was not finite. "
+                "Check that the loss is defined for every target, or choose another loss."
+            )
+        return found.numpy()
+
+    return _objective(losses, slopes)
+
+
+def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
+    """Boost by iteratively reweighted least squares, from any multiple of the loss's slopes.
+
+    A row's curvature is its slope over its error. The second derivative would be 0 far from the
+    target, and leave steps unbounded. Near the target, where a kink would make it infinite, it is
+    taken a typical error away.
+    """
+
+    def derivatives(margin: Floats32, data: xgb.DMatrix) -> tuple[Floats, Floats]:
+        points, y = margin.astype(float), data.get_label().astype(float)
+        errors = points - y
+        reach = max(np.abs(errors).mean() / 2, _LEAST_REACH)
+        errors[np.abs(errors) < reach] = reach
+        curvature = np.abs(slopes(y + errors, y) / errors)
+        unit = np.median(curvature) or curvature.mean() or 1.0  # A leaf's least weight is in rows.
+        weights = (data.get_weight() if len(data.get_weight()) else 1.0) / unit
+        return weights * slopes(points, y), weights * np.maximum(curvature, _LEAST_CURVATURE * unit)
+
+    def start(y: Floats, weights: Floats) -> float:
+        low, high = y.min(), y.max()
+        while high - low > _START_PRECISION:
+            middle = (low + high) / 2
+            rises = slopes(np.full(len(y), middle), y) @ weights > 0
+            low, high = (low, middle) if rises else (middle, high)
+        return float(low + high) / 2
+
+    return Objective(derivatives, losses, start)

@@ -1,0 +1,130 @@
+"""Which loss the user asked for, and which models can learn with it."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tailwise import losses
+from tailwise.checks import require_choice
+from tailwise.engine.dataset import Settings
+from tailwise.errors import DataError
+from tailwise.recipes.own_loss import check_own_loss
+from tailwise.registry.models import MODELS, OWN_LOSS, Job, model_names
+from tailwise.storage import stored
+
+LOSSES: dict[str, type[losses.Loss]] = {
+    "mse": losses.MSELoss,
+    "mae": losses.MAELoss,
+    "huber": losses.HuberLoss,
+    "log_cosh": losses.LogCoshLoss,
+    "quantile": losses.QuantileLoss,
+    "stretched_mse": losses.StretchedMSELoss,
+    "density_weighted": losses.DensityWeightedLoss,
+    "balanced_mse": losses.BalancedMSELoss,
+}
+# Marked here, since the losses themselves import only torch and NumPy.
+_NAMES = {stored(f"loss/{name}")(cls): name for name, cls in LOSSES.items()}
+_TAKEN_BY = {"delta": ("huber", "log_cosh"), "quantile": ("quantile",)}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A loss by name, with the arguments that the user fixed."""
+
+    name: str  # A key of LOSSES, or OWN_LOSS.
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # In the target's units.
+    own: Any = None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Choice":
+        """Read ``loss``, ``delta`` and ``quantile``, and refuse those that make no sense."""
+        loss: Any = "mse" if settings.loss is None else settings.loss
+        if isinstance(loss, Mapping):
+            arguments = dict(loss)
+            name = _name(str(arguments.pop("name", None)))
+        else:
+            name = _name(loss)
+            arguments = loss.get_params() if type(loss) in _NAMES else {}
+        for argument, takers in _TAKEN_BY.items():
+            if (value := getattr(settings, argument)) is None:
+                continue
+            if name not in takers:
+                raise DataError(
+                    f"{argument} belongs to the loss {' or '.join(takers)}, but the loss is {name}."
+                )
+            if argument in arguments:
+                raise DataError(f"The loss already has a {argument}: give it only once.")
+            arguments[argument] = value
+        return cls(OWN_LOSS, own=loss) if name == OWN_LOSS else cls(name, _checked(name, arguments))
+
+    @property
+    def delta(self) -> float | None:
+        """The loss's scale, if the user fixed it."""
+        return self.arguments.get("delta", self.arguments.get("noise"))
+
+    @property
+    def level(self) -> float:
+        return self.arguments.get("quantile", 0.5)
+
+    @property
+    def is_squared(self) -> bool:
+        """Whether it is the squared error, perhaps with weights that depend on the target."""
+        return self.name in ("mse", "stretched_mse", "density_weighted")
+
+    @property
+    def has_delta(self) -> bool:
+        return self.name in ("huber", "log_cosh", "balanced_mse")
+
+
+def check_model(settings: Settings, job: Job) -> None:
+    """Refuse a model that ``job`` lacks, or a loss that the model cannot learn with."""
+    model, recipes = settings.model or "default", model_names(job, "recipe")
+    require_choice(model, "model", model_names(job))
+    if model not in recipes:
+        if given := [n for n in ("loss", *_TAKEN_BY) if getattr(settings, n) is not None]:
+            raise DataError(
+                f"The {model} model takes no {given[0]}: it gives the whole distribution, and "
+                "best_point gives the point for any loss. To train with a loss, choose a model "
+                f"among {', '.join(recipes)}."
+            )
+        return
+    choice, refused = Choice.of(settings), MODELS[model].refusals(job)
+    if choice.name in refused:
+        takes = [name for name in (*LOSSES, OWN_LOSS) if name not in refused]
+        takers = [name for name in recipes if choice.name not in MODELS[name].refusals(job)]
+        raise DataError(
+            f"The {settings.model} model cannot learn with {choice.name}: {refused[choice.name]}. "
+            f"It takes {', '.join(takes)}. The models that take {choice.name} are "
+            f"{', '.join(takers)}."
+        )
+    if choice.name == OWN_LOSS:
+        check_own_loss(choice.own)
+
+
+def _name(loss: Any) -> str:
+    if isinstance(loss, str) and loss in LOSSES:
+        return loss
+    if isinstance(loss, losses.MultiQuantileLoss):
+        raise DataError(
+            "A recipe predicts one point, so it cannot learn with MultiQuantileLoss. Use the loss "
+            "quantile, or read any quantiles from the model's distribution."
+        )
+    if isinstance(loss, type) or not callable(loss):
+        raise DataError(
+            f"loss must be one of {', '.join(LOSSES)}, or a loss object such as "
+            f"HuberLoss(delta=10), not {loss!r}."
+        )
+    return _NAMES.get(type(loss), OWN_LOSS)
+
+
+def _checked(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return ``arguments`` as the loss's constructor reads them."""
+    known = inspect.signature(LOSSES[name]).parameters
+    if unknown := [key for key in arguments if key not in known]:
+        raise DataError(
+            f"The loss {name} has no argument {unknown[0]!r}. It takes {', '.join(known)}."
+        )
+    stand_in: dict[str, Any] = {"targets": [0.0]} if name == "density_weighted" else {}
+    read = LOSSES[name](**{**stand_in, **arguments}).get_params()
+    return {key: read[key] for key in arguments if read[key] is not None}

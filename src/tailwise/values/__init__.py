@@ -1,0 +1,1 @@
+"""What text means: column names, numbers and dates, as people write them."""
