@@ -1,18 +1,46 @@
-"""Reading and writing files, column types, features and panels."""
+"""Reading and writing files."""
 
-from tailwise.data.panels import PanelTable, read_panel
-from tailwise.data.reader import read, read_table
-from tailwise.data.reading import Reading, ReadOptions
-from tailwise.data.table import Table
-from tailwise.data.writer import write_table
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tailwise.data.reading import ColumnType, Dialect, Reading, ReadOptions
+
+if TYPE_CHECKING:
+    from tailwise.data.cells import ROW
+    from tailwise.data.panels import PanelTable, read_panel
+    from tailwise.data.reader import read, read_blocks, read_table
+    from tailwise.data.table import Table
+    from tailwise.data.writer import write_table
 
 __all__ = [
+    "ROW",
+    "ColumnType",
+    "Dialect",
     "PanelTable",
     "ReadOptions",
     "Reading",
     "Table",
     "read",
+    "read_blocks",
     "read_panel",
     "read_table",
     "write_table",
 ]
+
+# A model holds a ``Reading``, and must load without the cost of importing the readers.
+_LAZY = {
+    "ROW": "cells",
+    "PanelTable": "panels",
+    "read_panel": "panels",
+    "read": "reader",
+    "read_blocks": "reader",
+    "read_table": "reader",
+    "Table": "table",
+    "write_table": "writer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

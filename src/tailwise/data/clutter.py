@@ -6,19 +6,17 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Bools, Floats
-from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, ROW, TEXT, classify, classify_rows
+from tailwise.data.cells import ROW
 from tailwise.data.layout import Layout
 from tailwise.values import numbers
+from tailwise.values.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify, classify_rows
 from tailwise.values.names import category_key
+from tailwise.values.totals import MENTIONS_TOTAL, SUMMARY_LABEL, TOTAL_LABEL
 
 N_BOTTOM_ROWS = 100
 SKIPPED = pl.Schema({"row": pl.Int64(), "reason": pl.String(), "text": pl.String()})
 
-_TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|totalt|sum|summe|gesamt\w*)"
 _TOTAL_STEMS = ["tota", "sum", "gesamt"]
-TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt|total g[eé]n[eé]ral)\W*$"
-MENTIONS_TOTAL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt)\b|\b{_TOTAL}\W*$"
-SUMMARY_LABEL = rf"{TOTAL_LABEL}|^\W*(?:average|avg|mean|median|count)\W*$"
 _ALL = r"(?i)\W*(?:all|overall|combined)\b"
 # A total is the sum of figures that were then rounded.
 _ROUNDING = 1e-3

@@ -10,9 +10,9 @@ import polars as pl
 
 from tailwise import limits
 from tailwise.arrays import Bools, Ints
-from tailwise.data.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify_rows
 from tailwise.data.reading import Reading
 from tailwise.errors import DataError
+from tailwise.values.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify_rows
 from tailwise.values.days import are_serial_days
 from tailwise.values.names import name_key
 

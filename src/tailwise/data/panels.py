@@ -12,9 +12,10 @@ from tailwise.data.shapes import NO_ID, Roles, as_long
 from tailwise.data.source import Source
 from tailwise.data.table import Table
 from tailwise.data.times import join_time, time_choices
-from tailwise.data.totals import find_totals
 from tailwise.errors import DataError
 from tailwise.values.names import find_column, listed, match_columns, quoted
+from tailwise.values.repeats import repeat_error
+from tailwise.values.totals import find_totals
 
 _NO_OPTIONS = ReadOptions()
 _JOINT = " / "
@@ -58,11 +59,7 @@ class PanelTable:
             *id, time = keys.filter(is_repeat).row(0)
             same = keys.select(pl.all_horizontal(c == c.filter(is_repeat)[:1] for c in keys))
             first, second = self.lines.filter(same.to_series()).head(2)
-            where = f"in {id[0]!r} at {time}" if id else f"at {time}"
-            raise DataError(
-                f"Rows {first} and {second} are both {where}. To combine such rows, pass "
-                "--duplicates sum or mean. If they are of different series, name those with --id."
-            )
+            raise repeat_error(first, second, id[0] if id else None, time)
 
 
 def read_panel(

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tailwise.data.times import from_numbers, part_of
+from tailwise.data.times import part_of
 from tailwise.values import dates
 from tailwise.values.days import MONTHS, PLAUSIBLE_YEARS, are_serial_days
 from tailwise.values.names import name_key
+from tailwise.values.timestamps import from_numbers
 
 _NUMBERED = re.compile(r"([^0-9]*)([0-9]{1,8})(?:\.0)?( \[.*\]|[^0-9]*)")
 _PREFIX = r"^(?:X|[^\W0-9]+[ _.:-]+)"

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from tailwise.data.cells import NUMBER, ROW
+from tailwise.data.cells import ROW
 from tailwise.data.clutter import N_BOTTOM_ROWS
 from tailwise.data.delimited import DelimitedFile
 from tailwise.data.gathering import gather
@@ -20,6 +20,7 @@ from tailwise.data.tidying import describe, tidy, without_blank_columns
 from tailwise.data.typist import Typist, missing_codes
 from tailwise.data.workbook import WorkbookFile
 from tailwise.errors import DataError
+from tailwise.values.cells import NUMBER
 from tailwise.values.names import find_column, match_columns
 
 _File = DelimitedFile | WorkbookFile | ParquetFile

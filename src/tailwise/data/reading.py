@@ -7,9 +7,8 @@ from typing import Literal
 from tailwise.errors import DataError
 from tailwise.storage import stored
 from tailwise.values.days import ORDERS
+from tailwise.values.kinds import Kind
 from tailwise.values.names import find_column
-
-Kind = Literal["number", "date", "time", "boolean", "text", "empty"]
 
 
 @stored("file/options")

@@ -1,6 +1,5 @@
 """Finding the columns that tell a panel's series apart."""
 
-import re
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -8,9 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from tailwise.errors import DataError
-from tailwise.values.names import listed, quoted
+from tailwise.values.names import is_named_as_id, listed, quoted
 
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|code|sku|no|nr|series)$|^id[\W_])|[a-z]I[Dd]$")
 _MOST_COLUMNS, _MOST_CANDIDATES = 4, 12
 # Rows that repeat a series and time, up to this share, are faults and not more series.
 _FEW_REPEATS = 0.1
@@ -24,11 +22,6 @@ class _Fit(NamedTuple):
     n_series: int
     n_repeats: int
     names: tuple[str, ...]
-
-
-def is_named_as_id(name: str) -> bool:
-    """Say whether a name is like "id", "customer_id", "RegionID" or "Order No"."""
-    return bool(_ID_NAME.search(name))
 
 
 def find_ids(labels: pl.DataFrame, times: pl.Series | None) -> tuple[str, ...] | None:

@@ -9,14 +9,22 @@ import numpy as np
 import polars as pl
 
 from tailwise import limits
-from tailwise.data.clutter import MENTIONS_TOTAL, SUMMARY_LABEL
 from tailwise.data.periods import Periods, find_periods
 from tailwise.data.reading import PanelShape
-from tailwise.data.series_ids import find_ids, is_named_as_id
+from tailwise.data.series_ids import find_ids
 from tailwise.data.table import Table
 from tailwise.data.times import join_time, part_of, time_choices
 from tailwise.errors import DataError
-from tailwise.values.names import find_column, listed, match_column, match_columns, name_key, quoted
+from tailwise.values.names import (
+    find_column,
+    is_named_as_id,
+    listed,
+    match_column,
+    match_columns,
+    name_key,
+    quoted,
+)
+from tailwise.values.totals import MENTIONS_TOTAL, SUMMARY_LABEL
 
 NO_ID = "none"
 _TARGET_NAMES = ("y", "target", "value")

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tailwise.data.clutter import TOTAL_LABEL
-from tailwise.data.series_ids import is_named_as_id
 from tailwise.data.table import Table
-from tailwise.values.names import quoted
+from tailwise.values.names import is_named_as_id, quoted
+from tailwise.values.totals import TOTAL_LABEL
 
 _NINES = re.compile(r"-?9{2,}(?:\.9+)?|-?9{3,}[78]|-9")
 _ROUND_NEGATIVE = re.compile(r"-[1-9]0*")

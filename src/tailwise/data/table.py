@@ -5,11 +5,12 @@ from functools import cached_property
 
 import polars as pl
 
-from tailwise.data.cells import ROW, is_missing_word
+from tailwise.data.cells import ROW
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
 from tailwise.data.typist import Typist
 from tailwise.errors import DataError
 from tailwise.values import numbers
+from tailwise.values.cells import is_missing_word
 from tailwise.values.names import listed, match_column, quoted
 
 _MOST_PROBLEMS = 5

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tailwise.data.cells import ROW, is_missing_word
+from tailwise.data.cells import ROW
 from tailwise.data.clutter import N_BOTTOM_ROWS, SKIPPED, remove_clutter
 from tailwise.data.layout import Layout
 from tailwise.data.reading import ReadOptions
 from tailwise.errors import DataError
 from tailwise.values import numbers
+from tailwise.values.cells import is_missing_word
 from tailwise.values.names import category_key, match_column
 
 _MOST_ROWS_NAMED = 5

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 
 import polars as pl
 
 from tailwise.errors import DataError
 from tailwise.values.dates import is_named_as_date, parse_clock
-from tailwise.values.days import MONTHS, PLAUSIBLE_YEARS, SERIAL_DAYS
+from tailwise.values.days import MONTHS, PLAUSIBLE_YEARS
 from tailwise.values.names import category_key, listed, name_key, quoted
+from tailwise.values.timestamps import from_numbers
 
 _PART_NAMES = {
     "year": "year yr yyyy jahr année annee año ano anno jaar",
@@ -40,12 +40,6 @@ _CALENDARS = (
     ("year",),
 )
 _STEP_NAME = re.compile(r"ds|t|time|period|(?:time ?|time_)?step|time[ _](?:idx|index)|yyyymm(dd)?")
-# Numbers that stand for dates: their range, the moment they count from, and their unit in seconds.
-_EPOCHS = (
-    (SERIAL_DAYS.start, SERIAL_DAYS.stop, datetime(1899, 12, 30), 86_400),
-    (5e8, 5e9, datetime(1970, 1, 1), 1),
-    (5e11, 5e12, datetime(1970, 1, 1), 1e-3),
-)
 
 
 def part_of(column: pl.Series) -> str | None:
@@ -90,22 +84,6 @@ def join_time(frame: pl.DataFrame, names: Sequence[str], lines: pl.Series) -> pl
             f"Each row needs a real time, but in row {lines[row]}, {found}. Correct it{skip}"
         )
     return times
-
-
-def from_numbers(column: pl.Series) -> pl.Series:
-    """Return a spreadsheet's serial days, or Unix times, as dates. Leave any other column be."""
-    if not column.dtype.is_numeric() or not column.count() or "step" in name_key(column.name):
-        return column
-    for low, high, start, unit in _EPOCHS:
-        if column.is_between(low, high).all():
-            seconds = column.cast(pl.Float64) * unit
-            # A serial day with five decimals is up to half a second off.
-            minutes = 60 * (seconds / 60).round()
-            seconds = minutes if unit > 1 and ((minutes - seconds).abs() < 1).all() else seconds
-            since = (1000 * seconds).round().cast(pl.Int64).cast(pl.Duration("ms"))
-            times = (since.cast(pl.Duration("us")) + start).alias(column.name)
-            return times if (seconds % 86_400 > 0).any() else times.dt.date()
-    return column
 
 
 def _ends_days(text: pl.Series) -> bool:

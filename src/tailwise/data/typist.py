@@ -9,15 +9,16 @@ from typing import NoReturn
 import polars as pl
 
 from tailwise import limits
-from tailwise.data.cells import DATE, NEVER_CATEGORIES, NUMBER, ROW, classify, is_missing_word
+from tailwise.data.cells import ROW
 from tailwise.data.decimals import Evidence
-from tailwise.data.kinds import kind_of, parse_booleans, parse_times
-from tailwise.data.reading import ColumnType, Dialect, Kind, Reading, ReadOptions
-from tailwise.data.times import from_numbers
+from tailwise.data.reading import ColumnType, Dialect, Reading, ReadOptions
 from tailwise.errors import DataError
 from tailwise.values import dates, numbers
+from tailwise.values.cells import DATE, NEVER_CATEGORIES, NUMBER, classify, is_missing_word
 from tailwise.values.days import ORDERS
+from tailwise.values.kinds import Kind, kind_of, parse_booleans, parse_times
 from tailwise.values.names import category_key, find_column, listed, match_columns, quoted
+from tailwise.values.timestamps import from_numbers
 
 _MOST_FLAGS = 8
 _FEWEST_IDS = 20

@@ -15,7 +15,9 @@ from tailwise.arrays import Bools, Floats
 from tailwise.errors import DataError
 from tailwise.storage import stored
 from tailwise.values import dates
+from tailwise.values.cells import blanked
 from tailwise.values.days import ORDERS, parse_day
+from tailwise.values.kinds import kind_of_feature
 
 # Numbers are stored as float32, so a column this much larger than its range is centred first.
 _NARROW = 1000
@@ -123,20 +125,18 @@ def learn(series: pl.Series, categorical: bool = False) -> tuple[Column | None, 
         return None, f"Column {name!r} is empty, and is left out."
     if len(series) > 1 and (first := series[0]) == series[-1] and series.eq_missing(first).all():
         return None, f"Column {name!r} has the same value in every row, and is left out."
-    if categorical or dtype in (pl.Boolean, pl.Categorical, pl.Enum):
-        return _learn_categories(series)
-    if dtype in (pl.Date, pl.Datetime):
-        return _learn_dates(series, dates.ANY_ORDER), None
-    if dtype != pl.String or _is_measured(series):
-        values = as_numbers(series)
-        finite = values[np.isfinite(values)]
-        low, high = (finite.min(), finite.max()) if len(finite) else (-1, 1)
-        return Numbers(name, float(low), float(high)), None
     try:
-        format = dates.find_format(_blanked(series))
+        kind = "text" if categorical else kind_of_feature(series)
     except DataError as error:
         return _learn_categories(series)[0], f"{error} Until then they are taken as categories."
-    return (_learn_dates(series, format), None) if format else _learn_categories(series)
+    if kind == "text":
+        return _learn_categories(series)
+    if kind == "date":
+        return _learn_dates(series), None
+    values = as_numbers(series)
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (-1, 1)
+    return Numbers(name, float(low), float(high)), None
 
 
 def is_missing(series: pl.Series) -> Bools:
@@ -150,7 +150,7 @@ def as_numbers(series: pl.Series) -> Floats:
         return series.to_numpy().astype(float, copy=False)
     if series.dtype in (pl.Duration, pl.Time):
         return series.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
-    cells = series if series.dtype == pl.Boolean else _blanked(series.cast(pl.String))
+    cells = series if series.dtype == pl.Boolean else blanked(series.cast(pl.String))
     values = cells.cast(pl.Float64, strict=False)
     _refuse_unread(cells, values, "numbers")
     return values.to_numpy()
@@ -165,16 +165,12 @@ def as_days(series: pl.Series, format: str = dates.ANY_ORDER) -> Floats:
         if len(readings) == 1 and (day := readings.pop()):
             return np.array([(day - _EPOCH).days], float)
     if series.dtype not in (pl.Date, pl.Datetime):
-        text = _blanked(series.cast(pl.String)).replace("NaN", None)
+        text = blanked(series.cast(pl.String)).replace("NaN", None)
         series = dates.parse(text, dates.find_format(text, format) or format)
         _refuse_unread(text, series, "dates")
     if series.dtype == pl.Date:
         return series.to_physical().to_numpy().astype(float)
     return series.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() / (1000 * _SECONDS_PER_DAY)
-
-
-def _blanked(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().replace("", None)
 
 
 def _refuse_unread(cells: pl.Series, values: pl.Series, kind: str) -> None:
@@ -194,17 +190,6 @@ def _key(label: Any) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else _TRUTH.get(key, key)
 
 
-def _is_measured(text: pl.Series) -> bool:
-    """Say whether text holds measurements. Whole numbers that repeat or are padded may be codes."""
-    if text.head(100).cast(pl.Float64, strict=False).null_count() == min(len(text), 100):
-        return False
-    cells = _blanked(text).drop_nulls()
-    values = cells.cast(pl.Float64, strict=False)
-    if values.has_nulls() or cells.str.contains("^0[0-9]").any():
-        return False
-    return (values != values.round()).any() or 2 * values.n_unique() > len(values)
-
-
 def _learn_categories(series: pl.Series) -> tuple[Categories | None, str | None]:
     labels = series.unique()
     if len(series) >= _MIN_ROWS_OF_AN_ID and len(labels) > _ID_SHARE * len(series):
@@ -218,7 +203,9 @@ def _learn_categories(series: pl.Series) -> tuple[Categories | None, str | None]
     return Categories(series.name, np.array(keys, dtype=object)), None
 
 
-def _learn_dates(series: pl.Series, format: str) -> Dates:
+def _learn_dates(series: pl.Series) -> Dates:
+    is_typed = series.dtype != pl.String
+    format = dates.ANY_ORDER if is_typed else str(dates.find_format(blanked(series)))
     days = as_days(series, format)
     days = days[~np.isnan(days)]
     span = np.ptp(days)

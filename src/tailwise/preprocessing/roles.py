@@ -11,7 +11,8 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from tailwise.errors import DataError
 from tailwise.preprocessing.frames import to_polars
 from tailwise.storage import stored
-from tailwise.values import dates, numbers
+from tailwise.values import dates
+from tailwise.values.kinds import as_floats, as_times, is_text
 from tailwise.values.names import find_column, match_column
 
 DEFAULT_ID = "unique_id"
@@ -54,7 +55,7 @@ class Columns:
         for name in (*roles, found.per, *found.known):
             if name in roles and [*roles, found.per, *found.known].count(name) > 1:
                 raise DataError(f"Column {name!r} is given two roles. Name another for one.")
-        if _is_text(times := frame[found.time]):
+        if is_text(times := frame[found.time]):
             return replace(found, date_order=dates.find_format(times.cast(pl.String)))
         return found
 
@@ -129,18 +130,13 @@ def read_keys(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
                 f"Column {name!r} is empty in row {row + 1}, {columns.describe(frame, row)}. "
                 "Fill it in, or drop the row."
             )
-    return frame.with_columns(_as_times(frame[columns.time], columns.date_order))
+    return frame.with_columns(as_times(frame[columns.time], columns.date_order))
 
 
 def read_numbers(frame: pl.DataFrame, name: str, columns: Columns) -> pl.Series:
     """Return a column as finite floats, with null where a value is missing."""
     column = frame[name]
-    if _is_text(column):
-        values = numbers.parse(column.cast(pl.String)).cast(pl.Float64)
-    elif column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        values = column.cast(pl.Float64)
-    else:
-        raise DataError(f"Column {name!r} must hold numbers, but it holds {column.dtype}.")
+    values = as_floats(column)
     if (bad := (values.fill_nan(0).abs() > _LARGEST).fill_null(column.is_not_null())).any():
         row = bad.arg_max() or 0
         raise DataError(
@@ -148,39 +144,3 @@ def read_numbers(frame: pl.DataFrame, name: str, columns: Columns) -> pl.Series:
             f"{column[row]!r} {columns.describe(frame, row)}. Correct it, or leave it empty."
         )
     return values.fill_nan(None)
-
-
-def _is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
-
-
-def _as_times(column: pl.Series, date_order: str | None) -> pl.Series:
-    if column.dtype in (pl.Date, pl.Datetime):
-        return column
-    if _is_text(column):
-        text = column.cast(pl.String)
-        if order := dates.find_format(text, date_order):
-            return dates.parse(text, order)
-        whole = text.str.to_integer(strict=False)
-        is_time = whole.is_not_null() if whole[0] is not None else dates.is_date(text)
-    elif column.dtype.is_numeric():
-        whole = column.cast(pl.Int64, strict=False)
-        is_time = (whole == column).fill_null(False)
-    else:
-        whole, is_time = pl.Series(), pl.Series([False])
-    if not is_time.all() or len(whole) == 0 or whole.has_nulls():
-        row = is_time.arg_min() or 0
-        raise DataError(
-            f"Column {column.name!r} must hold dates written one way, or whole numbers, "
-            f"but row {row + 1} holds {column[row]!r}."
-        )
-    return _as_compact_dates(whole)
-
-
-def _as_compact_dates(whole: pl.Series) -> pl.Series:
-    """Read 202612 and 20261231 as dates: as numbers, each new year would be a gap."""
-    for first, last, suffix in ((1900_01, 2199_12, "01"), (1900_01_01, 2199_12_31, "")):
-        if whole.is_between(first, last).all():
-            days = (whole.cast(pl.String) + suffix).str.to_date("%Y%m%d", strict=False)
-            return whole if days.has_nulls() else days
-    return whole

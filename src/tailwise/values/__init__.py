@@ -1,1 +1,1 @@
-"""What text means: column names, numbers and dates, as people write them."""
+"""What cells and columns mean, whether they come from a file or from a frame."""

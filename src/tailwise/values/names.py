@@ -1,5 +1,6 @@
 """Column names and categories, matched whatever their case or padding."""
 
+import re
 import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
@@ -10,6 +11,7 @@ import polars as pl
 from tailwise.errors import DataError
 
 _MOST_LISTED = 12
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|code|sku|no|nr|series)$|^id[\W_])|[a-z]I[Dd]$")
 
 
 def name_key(name: str) -> str:
@@ -20,6 +22,11 @@ def name_key(name: str) -> str:
 def category_key(text: pl.Series) -> pl.Series:
     """Return what is left of each category without its case and padding."""
     return text.str.strip_chars().str.to_lowercase()
+
+
+def is_named_as_id(name: str) -> bool:
+    """Say whether a name is like "id", "customer_id", "RegionID" or "Order No"."""
+    return bool(_ID_NAME.search(name))
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:

@@ -1,11 +1,16 @@
-"""Judging what kind of value a column holds."""
+"""The type of a column: in a file, among a frame's features, and in a history."""
+
+from typing import Literal
 
 import polars as pl
 
-from tailwise.data.cells import DATE, NEVER_CATEGORIES, NUMBER, classify, is_missing_word
-from tailwise.data.reading import Kind
+from tailwise.errors import DataError
 from tailwise.values import dates, numbers
+from tailwise.values.cells import DATE, NEVER_CATEGORIES, NUMBER, blanked, classify, is_missing_word
 from tailwise.values.names import category_key
+from tailwise.values.timestamps import from_compact
+
+Kind = Literal["number", "date", "time", "boolean", "text", "empty"]
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "vrai": True, "faux": False}
 # These are categories on their own, but do for a column known to be true or false.
@@ -36,6 +41,67 @@ def kind_of(column: pl.Series) -> Kind:
     return "boolean" if column.dtype == pl.Boolean else "text"
 
 
+def kind_of_feature(column: pl.Series) -> Kind:
+    """Return "number", "date" or "text" for a frame's column.
+
+    Whoever made the frame has typed it, so text is another kind only if every cell is.
+
+    Raises
+    ------
+    DataError
+        If the cells are dates that can be read in two ways.
+    """
+    if column.dtype == pl.String:
+        if _is_measured(column):
+            return "number"
+        return "date" if dates.find_format(blanked(column)) else "text"
+    if column.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "text" if column.dtype in (pl.Boolean, pl.Categorical, pl.Enum) else "number"
+
+
+def is_text(column: pl.Series) -> bool:
+    """Say whether a column holds text, plain or encoded as categories."""
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def as_floats(column: pl.Series) -> pl.Series:
+    """Return a history's numbers as Float64. Text that is no number gives null."""
+    if is_text(column):
+        return numbers.parse(column.cast(pl.String)).cast(pl.Float64)
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64)
+    raise DataError(f"Column {column.name!r} must hold numbers, but it holds {column.dtype}.")
+
+
+def as_times(column: pl.Series, date_order: str | None) -> pl.Series:
+    """Return a history's times as dates, or else as whole steps.
+
+    202612 and 20261231 are dates: as numbers, each new year would be a gap.
+    """
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column
+    if is_text(column):
+        text = column.cast(pl.String)
+        if order := dates.find_format(text, date_order):
+            return dates.parse(text, order)
+        whole = text.str.to_integer(strict=False)
+        is_time = whole.is_not_null() if whole[0] is not None else dates.is_date(text)
+    elif column.dtype.is_numeric():
+        whole = column.cast(pl.Int64, strict=False)
+        is_time = (whole == column).fill_null(False)
+    else:
+        whole, is_time = pl.Series(), pl.Series([False])
+    if not is_time.all() or len(whole) == 0 or whole.has_nulls():
+        row = is_time.arg_min() or 0
+        raise DataError(
+            f"Column {column.name!r} must hold dates written one way, or whole numbers, "
+            f"but row {row + 1} holds {column[row]!r}."
+        )
+    days = from_compact(whole, months=True)
+    return whole if days is None else days
+
+
 def parse_times(text: pl.Series) -> pl.Series:
     """Return times of day. Other cells give null."""
     return dates.parse_clock(text).dt.total_nanoseconds().cast(pl.Time, strict=False)
@@ -47,14 +113,25 @@ def parse_booleans(text: pl.Series) -> pl.Series:
     return category_key(text).replace_strict(truth, default=None, return_dtype=pl.Boolean)
 
 
+def _is_measured(text: pl.Series) -> bool:
+    """Say whether text holds measurements. Whole numbers that repeat or are padded may be codes."""
+    if text.head(100).cast(pl.Float64, strict=False).null_count() == min(len(text), 100):
+        return False
+    cells = blanked(text).drop_nulls()
+    values = cells.cast(pl.Float64, strict=False)
+    if values.has_nulls() or cells.str.contains("^0[0-9]").any():
+        return False
+    return (values != values.round()).any() or 2 * values.n_unique() > len(values)
+
+
 def _holds_compact_dates(column: pl.Series) -> bool:
     """Say whether a column that is called a date holds ones like 20240131."""
     if not dates.is_named_as_date(column.name) or not column.count():
         return False
     if not column.dtype.is_integer() and column.dtype != pl.String:
         return False
-    sample = _sample(column.drop_nulls()).cast(pl.String)
-    return sample.str.contains("^[0-9]{8}$").all() and dates.is_date(sample).all()
+    whole = _sample(column.drop_nulls()).cast(pl.Int64, strict=False)
+    return not whole.has_nulls() and from_compact(whole) is not None
 
 
 def _kind_of_text(text: pl.Series) -> Kind:
