@@ -18,8 +18,8 @@ import numpy as np
 from benchmarks.markdown import number, table
 from tailwise.datasets import make_prices
 from tailwise.experiments.fitting import run_trial
-from tailwise.experiments.runners import open_runner
 from tailwise.experiments.trials import Study, Trial
+from tailwise.runners import open_runner
 from tests.isolation import is_inside, run_isolated, why_not_isolated
 
 TAILWISE = [sys.executable, "-c", "from tailwise.cli import main; main()"]

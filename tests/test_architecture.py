@@ -9,9 +9,10 @@ import tailwise
 
 PACKAGE = Path(tailwise.__file__).parent
 ORDER = [
-    *("errors", "arrays", "notes", "limits", "checks", "extras", "atomic", "parallel", "registry"),
-    *("storage", "distribution", "losses", "scores", "values", "data", "preprocessing", "datasets"),
-    *("engine", "recipes", "regression", "forecasting", "evaluation", "experiments", "cli"),
+    *("errors", "arrays", "notes", "limits", "checks", "extras", "atomic", "parallel", "runners"),
+    *("registry", "storage", "distribution", "losses", "scores", "verdicts", "values", "data"),
+    *("preprocessing", "datasets", "engine", "recipes", "regression", "forecasting", "evaluation"),
+    *("experiments", "cli"),
     "format1",  # Last, so that nothing imports it. The loader asks for it by name.
 ]
 

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 from tailwise import DataError, Distribution, audit
 from tailwise.datasets import make_claims, make_prices
-from tailwise.evaluation.metrics import to_json
+from tailwise.verdicts.metrics import to_json
 
 SALES = make_prices(4000, random_state=0)
 LEVELS = [0.05, 0.5, 0.95, 0.99]

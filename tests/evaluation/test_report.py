@@ -9,7 +9,7 @@ from browser import HOSTILE, assert_safe_page
 
 from tailwise import audit
 from tailwise.datasets import make_prices
-from tailwise.evaluation.estimates import Estimate
+from tailwise.verdicts.estimates import Estimate
 
 RANDOM = np.random.default_rng(0).lognormal(size=60)
 

@@ -10,8 +10,7 @@ from plans import write_plan
 from tailwise import DataError, TailForecaster, TailRegressor
 from tailwise.experiments import arguments, experiment
 from tailwise.experiments.plan import Plan
-from tailwise.recipes.choice import LOSSES
-from tailwise.registry.models import model_names
+from tailwise.registry.losses import LOSS_ARGUMENTS, LOSSES
 
 GRID = '[grid]\nmodel = ["glm"]\n'
 HUBER = '[settings]\nmodel = "mlp"\nloss = "huber"\n'
@@ -86,14 +85,9 @@ def test_the_listed_settings_are_those_of_the_real_estimators_and_losses():
     def names(function):
         return set(inspect.signature(function).parameters)
 
-    ours = arguments.OF_A_LOSS | {"target", "weight_col"}
+    ours = LOSS_ARGUMENTS | {"target", "weight_col"}
     assert names(TailRegressor) - {"progress"} | ours == arguments.OF_A_TABLE
     assert names(TailForecaster) - {"progress", "target_col"} | ours == arguments.OF_A_PANEL
     learned = {"reduction", "targets", "prediction_mean", "target_mean", "target_size"}
-    assert {name: set(own) for name, own in arguments.LOSS_ARGUMENTS.items()} == {
-        name: names(loss) - learned for name, loss in LOSSES.items()
-    }
-    assert {"default", *arguments.TABLE_BASELINES, *arguments.TABLE_MODELS} == set(
-        model_names("table")
-    )
-    assert set(arguments.PANEL_MODELS) == set(model_names("panel", "recipe"))
+    for entry in LOSSES.values():
+        assert set(entry.arguments) == names(entry.load()) - learned

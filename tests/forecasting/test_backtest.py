@@ -56,7 +56,7 @@ def test_where_nothing_can_be_gained_the_summary_says_so():
     walks = 100 + noise(8, 60).cumsum(axis=1)
     backtest = TailForecaster(2, random_state=0).backtest(panel(walks))
     assert not backtest.gain().is_better
-    assert any(words in backtest.summary() for words in ("no clear gain", "is worse"))
+    assert any(words in backtest.summary().lower() for words in ("no clear gain", "is worse"))
 
 
 def test_a_ratio_and_the_column_itself_are_scored_on_one_scale():

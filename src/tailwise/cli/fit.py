@@ -7,10 +7,9 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from tailwise.atomic import write_folder
-from tailwise.cli.model_options import DEFAULT_MODEL, ModelFlags
+from tailwise.cli.model_options import DEFAULT_REGRESSOR, RegressorFlags
 from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
 from tailwise.cli.run_options import Track
-from tailwise.errors import DataError
 
 
 def fit(
@@ -19,14 +18,10 @@ def fit(
     *,
     target: str,
     out: Path,
-    exposure: Annotated[str | None, Parameter(alias="--exposure-col")] = None,
-    weight: Annotated[str | None, Parameter(alias="--sample-weight")] = None,
-    time: Annotated[str | None, Parameter(alias="--time-col")] = None,
-    split: Annotated[str | None, Parameter(alias="--split-col")] = None,
     group: str | None = None,
     held_out: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.2,
     track: Track = (),
-    choice: ModelFlags = DEFAULT_MODEL,
+    choice: RegressorFlags = DEFAULT_REGRESSOR,
     flags: ReadFlags = NO_FLAGS,
 ) -> None:
     """Fit a table, and write the model, its metrics and a report.
@@ -42,14 +37,6 @@ def fit(
         The column to predict. Rows where it is missing are left out.
     out
         The folder for model.tailwise, metrics.json and report.html.
-    exposure
-        A column that the target is proportional to, such as years insured.
-    weight
-        A column of row weights.
-    time
-        A column of times. The latest rows are held out, as the future will be.
-    split
-        A column, such as a customer, whose rows stay on one side of each split.
     group
         A column whose values each get figures of their own.
     held_out
@@ -57,43 +44,22 @@ def fit(
     """
     from tailwise.evaluation import REPORT_FILE, evaluate
     from tailwise.evaluation.holdout import describe
-    from tailwise.evaluation.report.formats import counted
-    from tailwise.evaluation.rows import KnownRows
+    from tailwise.evaluation.rows import KnownRows, features_of
     from tailwise.experiments.tracking import Tracker
     from tailwise.storage import MODEL_FILE
-    from tailwise.values.names import match_columns
+    from tailwise.verdicts.formats import counted
 
     tracker = Tracker(track, out)
     with write_folder(out, inputs=[file]) as folder:
         rows = KnownRows.of(flags.read(file), target, progress)
-        y, weights = rows.numbers(target), rows.sizes(weight)
-        roles = {
-            "exposure": rows.sizes(exposure, positive=True),
-            "time": rows.complete(time),
-            "split": rows.column(split),
-        }
-        X = rows.without(weights)
-        named = {role: column.name for role, column in roles.items() if column is not None}
-        for role, name in named.items():
-            if name not in X.columns:
-                raise DataError(f"--{role} needs a column of its own, and {name!r} is taken.")
-        if not X.width:
-            raise DataError(
-                f"{file} has no column to predict {y.name!r} from. See tailwise inspect."
-            )
+        arguments = rows.with_roles(choice.arguments(), flags.categorical)
+        y, weights = rows.numbers(target), rows.sizes(arguments.pop("weight_col", None))
+        X = features_of(rows.table.frame, y.name, weights, arguments)
         progress(f"Read {counted(len(X), 'row')} and {counted(X.width, 'feature')}.")
 
         from tailwise.regression import TailRegressor  # Slow, so faults in the file come first.
 
-        categorical = match_columns(flags.categorical, rows.table.frame.columns)
-        model = TailRegressor(
-            **choice.arguments(),
-            exposure_col=named.get("exposure"),
-            time_col=named.get("time"),
-            split_col=named.get("split"),
-            categorical=[name for name in categorical if name in X.columns],
-            progress=lambda message: progress(f"  {message}"),
-        )
+        model = TailRegressor(**arguments, progress=lambda message: progress(f"  {message}"))
         progress("Fitting a model to score on held-out rows")
         found = evaluate(
             model, X, y, sample_weight=weights, group=rows.column(group), held_out=held_out

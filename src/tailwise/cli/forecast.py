@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from tailwise.atomic import write_folder
-from tailwise.cli.forecast_options import DEFAULT_FORECASTER, ForecasterFlags
+from tailwise.cli.model_options import DEFAULT_FORECASTER, ForecasterFlags
 from tailwise.cli.options import (
     NO_FLAGS,
     InputFile,
@@ -40,14 +40,11 @@ def forecast(
     *,
     horizon: int,
     out: Path,
-    id: Annotated[Names, Parameter(alias="--id-col")] = (),
-    time: Annotated[Names, Parameter(alias="--time-col")] = (),
     target: Annotated[str | None, Parameter(alias="--target-col")] = None,
     group: Names = (),
     cap: Limit = None,
     group_cap: Limit = None,
     levels: Values = (),
-    known: Annotated[Names, Parameter(alias="--known-cols")] = (),
     future: Path | None = None,
     empty_end: Literal["forecast", "keep"] | None = None,
     n_origins: Annotated[int | None, Parameter(alias="--origins")] = None,
@@ -68,12 +65,8 @@ def forecast(
         The number of steps to forecast.
     out
         The folder for forecast.csv, summary.csv, groups.csv, the model, metrics and report.
-    id
-        The columns that name a series, or "none". Inferred where it can be, like time and target.
-    time
-        The columns that hold the time.
     target
-        The column to forecast.
+        The column to forecast. By default, inferred.
     group
         Also forecast the sum for each value of these columns, or "all" for the sum of everything.
     cap
@@ -82,10 +75,9 @@ def forecast(
         The same for each group.
     levels
         The levels of the quantiles, in place of 0.05,0.5,0.95.
-    known
-        Covariates whose coming values are known. By default, the columns of --future.
     future
-        A file with the time, the known covariates and, if they differ by series, the id.
+        A file with the time, the covariates that are known ahead and, if they differ by series, the
+        id. Without --known, all its covariates count.
     empty_end
         For last periods that no series has a value in: "forecast" them, or "keep" them as missing
         history and start after them.
@@ -94,12 +86,14 @@ def forecast(
     """
     from tailwise.checks import as_levels
     from tailwise.cli import forecast_steps as steps
+    from tailwise.distribution.answers import DEFAULT_LEVELS
     from tailwise.experiments.tracking import Tracker
     from tailwise.storage import MODEL_FILE
     from tailwise.values.names import match_columns
 
     tracker, arguments = Tracker(track, out), choice.arguments()
-    quantiles = as_levels(parse_numbers(levels, "--levels") or [0.05, 0.5, 0.95])
+    id, time, known = (arguments.pop(name, ()) for name in ("id_col", "time_col", "known_cols"))
+    quantiles = as_levels(parse_numbers(levels, "--levels") or DEFAULT_LEVELS)
     with write_folder(out, inputs=[file, future]) as folder:
         table = flags.read_panel(file, id, time, target)
         if arguments.get("duplicates", "error") == "error":
@@ -114,10 +108,10 @@ def forecast(
         known = match_columns(known, names)
 
         # These are slow to import, so faults in the file come first.
+        from tailwise.cli.forecast_tables import read_caps, write_tables
         from tailwise.evaluation import REPORT_FILE, evaluate_forecast
         from tailwise.forecasting import TailForecaster
         from tailwise.forecasting.groups import joined
-        from tailwise.forecasting.summary import read_caps, write_tables
 
         model = TailForecaster(
             horizon,

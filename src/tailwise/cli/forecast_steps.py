@@ -6,16 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
 from tailwise.cli.options import ReadFlags, progress
 from tailwise.data.panels import PanelTable
+from tailwise.distribution.answers import Questions, column_name, draw_columns
 from tailwise.errors import DataError
 from tailwise.values.names import find_column, listed, match_columns
 
 if TYPE_CHECKING:
-    from tailwise.cli.questions import Questions
     from tailwise.forecasting import Forecast, TailForecaster
 
 
@@ -64,7 +63,7 @@ def predict_saved(
     model: "TailForecaster",
     file: Path | None,
     flags: ReadFlags,
-    questions: "Questions",
+    questions: Questions,
     *,
     future: Path | None,
     by: Sequence[str],
@@ -93,25 +92,21 @@ def predict_saved(
     return _answers(forecast.total() if total else forecast, questions, seed)
 
 
-def _answers(forecast: "Forecast", questions: "Questions", seed: int) -> pl.DataFrame:
-    from tailwise.forecasting.summary import read_caps
+def _answers(forecast: "Forecast", questions: Questions, seed: int) -> pl.DataFrame:
+    from tailwise.cli.forecast_tables import read_caps
     from tailwise.preprocessing.roles import beside
 
     plain = replace(questions, prob_above=(), n_draws=0)
     if plain.limit_columns:
         raise DataError("For a forecaster, only --above may name a column. Give a number.")
-    answers = plain.answer(forecast.distribution, None, np.random.default_rng(seed))
+    answers = plain.answer(forecast.distribution)
     answers |= {} if forecast.point is None else {"point": forecast.point}
     for limit in questions.prob_above:
-        caps, name = (
-            read_caps(forecast, limit),
-            limit if isinstance(limit, str) else f"{limit:.15g}",
-        )
-        answers[f"prob_above_{name}"] = forecast.distribution.prob_above(
-            caps.repeat(forecast.n_steps)
-        )
-        answers[f"prob_any_above_{name}"] = forecast.prob_above_by_step(caps).ravel()
+        caps = read_caps(forecast, limit)
+        alone = forecast.distribution.prob_above(caps.repeat(forecast.n_steps))
+        answers[column_name("prob_above_", limit)] = alone
+        answers[column_name("prob_any_above_", limit)] = forecast.prob_above_by_step(caps).ravel()
     if questions.n_draws:
         paths = forecast.sample_paths(questions.n_draws, seed).reshape(-1, questions.n_draws)
-        answers |= {f"draw_{number}": path for number, path in enumerate(paths.T, start=1)}
+        answers |= draw_columns(paths)
     return beside(forecast.key_rows, pl.DataFrame(answers))

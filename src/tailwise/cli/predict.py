@@ -20,7 +20,7 @@ from tailwise.cli.run_options import Ray
 from tailwise.errors import DataError
 
 if TYPE_CHECKING:
-    from tailwise.cli.streaming import Predictor, Tally
+    from tailwise.cli.streaming import FilePredictor, Tally
 
 
 def predict(
@@ -95,8 +95,8 @@ def predict(
     if file is not None and not (file.exists() or str(file) == "-"):
         raise DataError(f"There is no file {file}.")
 
-    from tailwise.cli.questions import DEFAULT_LEVELS, Questions
-    from tailwise.cli.streaming import Predictor
+    from tailwise.cli.streaming import FilePredictor
+    from tailwise.distribution.answers import DEFAULT_LEVELS, Questions
     from tailwise.regression import TailRegressor
 
     questions = Questions(
@@ -124,7 +124,7 @@ def predict(
     _refuse("a model of a table", future=future)
     if file is None:
         raise DataError("Name the file of rows to predict: tailwise predict MODEL FILE --out FILE.")
-    predictor = Predictor(fitted, questions, flags.options(), point, explain, (random_state,))
+    predictor = FilePredictor(fitted, questions, flags.options(), point, explain, (random_state,))
     if file.is_dir():
         _refuse("a folder", total=total, by=by)
         n_rows = _predict_folder(predictor, file, out, n_jobs, ray)
@@ -145,11 +145,11 @@ def predict(
 
 
 def _predict_folder(
-    predictor: "Predictor", folder: Path, out: Path, n_jobs: int | None, ray: str | None
+    predictor: "FilePredictor", folder: Path, out: Path, n_jobs: int | None, ray: str | None
 ) -> int:
     """Predict each Parquet file into one of the same name. All are written, or none."""
     from tailwise.data.writer import is_parquet
-    from tailwise.experiments.runners import Failure, open_runner
+    from tailwise.runners import Failure, open_runner
 
     files = [file for file in sorted(folder.resolve().iterdir()) if is_parquet(file)]
     if not files:
@@ -173,7 +173,7 @@ def _predict_folder(
     return n_rows
 
 
-def _predict_part(predictor: "Predictor", job: tuple[int, Path, Path]) -> "Tally":
+def _predict_part(predictor: "FilePredictor", job: tuple[int, Path, Path]) -> "Tally":
     place, file, out = job
     return replace(predictor, seed=(*predictor.seed, place)).write_rows(file, out)
 

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from tailwise.arrays import Floats
 from tailwise.atomic import PathLike
-from tailwise.cli.questions import Questions
 from tailwise.data import Reading, ReadOptions, Table
 from tailwise.data.cells import ROW
 from tailwise.data.reader import read_blocks
 from tailwise.data.reading import ColumnType, Dialect
 from tailwise.data.series_ids import is_named_as_id
 from tailwise.data.writer import is_parquet, write_blocks
+from tailwise.distribution.answers import Questions
 from tailwise.errors import DataError
 from tailwise.preprocessing.encoders import Categories, Dates
 from tailwise.regression.regressor import Point, TailRegressor
@@ -40,11 +42,11 @@ class Tally:
             f"{self.n_unseen:,} of {self.n_rows:,} rows hold a category or a missing value that "
             f"training never saw: {counts}."
         )
-        return [*self.notes, *[unseen] * bool(self.n_unseen)]
+        return [*self.notes, unseen] if self.n_unseen else [*self.notes]
 
 
 @dataclass(frozen=True)
-class Predictor:
+class FilePredictor:
     """A model, and what is asked of it about files."""
 
     model: TailRegressor
@@ -71,7 +73,7 @@ class Predictor:
         totals = model.predict_total(frame, by=names or None)
         labels = totals.groups.reshape(len(totals), -1).T.tolist()
         groups = dict(zip(names or ["group"], labels, strict=True))
-        answers = self.questions.answer(totals, None, np.random.default_rng(self.seed))
+        answers = self.questions.answer(totals, np.random.default_rng(self.seed))
         write_blocks([_joined(pl.DataFrame(groups), answers, tally)], out, inputs=[source])
         return tally
 
@@ -92,10 +94,10 @@ class Predictor:
     def _answer(self, rows: Table, rng: np.random.Generator) -> dict:
         model, X = self.model, rows.frame
         predicted = model.predict_distribution(X)
-        answers: dict = self.questions.answer(predicted, rows, rng)
+        answers: dict = self.questions.answer(predicted, rng, partial(_limits, rows))
         if self.point:
             answers[self.point] = model.point_of(predicted, self.point)
-        elif model.model not in (None, "constant"):
+        elif model.model not in (None, "default", "constant"):
             answers["point"] = model.predict(X)
         if self.explain:
             answers |= model.explain(X).to_frame().to_dict()
@@ -130,6 +132,12 @@ class Predictor:
             yield cells, table
         if not tally.n_rows:
             raise DataError(f"{source} has no rows of data. See tailwise inspect.")
+
+
+def _limits(rows: Table, name: str) -> Floats:
+    values = rows.numbers(name)
+    rows.require(values.is_not_null(), values, "a limit in every row")
+    return values.to_numpy()
 
 
 def _reading_of(model: TailRegressor) -> Reading:

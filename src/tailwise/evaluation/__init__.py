@@ -6,8 +6,8 @@ from tailwise.evaluation.context import Context
 from tailwise.evaluation.evaluation import REPORT_FILE, Evaluation
 from tailwise.evaluation.forecasts import evaluate_forecast
 from tailwise.evaluation.holdout import evaluate
-from tailwise.evaluation.metrics import measure
-from tailwise.evaluation.outcomes import Outcomes
+from tailwise.verdicts.metrics import measure
+from tailwise.verdicts.outcomes import Outcomes
 
 __all__ = [
     "REPORT_FILE",

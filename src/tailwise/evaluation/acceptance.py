@@ -12,7 +12,8 @@ from typing import Any, Protocol
 
 from tailwise.atomic import PathLike
 from tailwise.errors import DataError
-from tailwise.evaluation.report import Table, formats
+from tailwise.verdicts import formats
+from tailwise.verdicts.text import TextTable
 
 METRICS_FILE = "metrics.json"
 _EXAMPLE = "coverage_90 = { min = 0.87, max = 0.93 }"
@@ -87,7 +88,7 @@ class CheckResult:
             ]
             for row in self.rows
         ]
-        table = Table(["", "Figure", "Value", "Accepted"], lines, n_labels=4)
+        table = TextTable(["", "Figure", "Value", "Accepted"], lines, n_labels=4)
         n_failed = sum(not row.passed for row in self.rows)
         outcome = f"{n_failed} failed" if n_failed else "all hold"
         return f"{table}\n\n{formats.counted(len(self.rows), 'figure')} checked: {outcome}."

@@ -16,13 +16,13 @@ from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups, as_order
-from tailwise.evaluation.outcomes import Outcomes
-from tailwise.evaluation.quantiles import Quantiles
-from tailwise.evaluation.report.formats import counted
 from tailwise.evaluation.sections.bins import Bins
 from tailwise.preprocessing.frames import to_polars
 from tailwise.scores.segments import weighted_quantile
 from tailwise.values.names import listed
+from tailwise.verdicts.formats import counted
+from tailwise.verdicts.outcomes import Outcomes
+from tailwise.verdicts.quantiles import Quantiles
 
 _EXPOSURE_BINS = 5
 

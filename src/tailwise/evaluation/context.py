@@ -7,12 +7,13 @@ import polars as pl
 
 from tailwise.arrays import Ints
 from tailwise.engine.dataset import TrainingCurve
-from tailwise.evaluation.metrics import Metrics
 from tailwise.evaluation.report import Section
+from tailwise.verdicts.findings import Subject
+from tailwise.verdicts.metrics import Metrics
 
 
 @dataclass(frozen=True)
-class Context:
+class Context(Subject):
     """The words and the extras of a report.
 
     Attributes
@@ -21,8 +22,6 @@ class Context:
         The name of the target, and a few words on the kind of run.
     unit
         What the scored values are measured in, where they are divided by a scale.
-    baseline, noun
-        How sentences name the baseline, and one scored row.
     method
         How the scored rows were chosen, and what the baseline is.
     positions, row_names, features
@@ -30,10 +29,8 @@ class Context:
         of that, and its features.
     importances
         Each feature's share in the model.
-    warnings, notes
-        What must be seen before the figures are believed, and what else is worth knowing.
-    point_is_mean
-        False for a median, whose total and slope need not match the actual ones.
+    notes
+        What else is worth knowing.
     extra_sections
         Makes, from the figures, the sections that only this kind of run has.
     """
@@ -41,17 +38,13 @@ class Context:
     target: str = "value"
     subtitle: str = ""
     unit: str = ""
-    baseline: str = "the constant baseline"
-    noun: str = "held-out row"
     method: str = ""
     positions: Ints | None = None
     row_names: pl.DataFrame | None = None
     features: pl.DataFrame | None = None
     importances: Mapping[str, float] = field(default_factory=dict)
     curves: Sequence[TrainingCurve] = ()
-    warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
-    point_is_mean: bool = True
     extra_sections: Callable[[Metrics], Iterable[Section]] = lambda metrics: ()
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from tailwise.atomic import PathLike, write_file
 from tailwise.evaluation.acceptance import METRICS_FILE
 from tailwise.evaluation.context import Context
-from tailwise.evaluation.metrics import Metrics, measure, to_json
-from tailwise.evaluation.outcomes import Outcomes, Scored
-from tailwise.evaluation.report import Report, Section, Verdict
-from tailwise.evaluation.report.formats import label
+from tailwise.evaluation.report import Report, Section
 from tailwise.evaluation.sections import calibration, details, errors, pricing, training
-from tailwise.evaluation.verdict import score_table, verdict
+from tailwise.verdicts.findings import score_table, verdict
+from tailwise.verdicts.formats import label
+from tailwise.verdicts.metrics import Metrics, measure, to_json
+from tailwise.verdicts.outcomes import Outcomes, Scored
+from tailwise.verdicts.text import Verdict
 
 REPORT_FILE = "report.html"
 

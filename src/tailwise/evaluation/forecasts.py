@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups
-from tailwise.evaluation.metrics import Metrics
-from tailwise.evaluation.outcomes import Outcomes
-from tailwise.evaluation.report import Section, Verdict
-from tailwise.evaluation.report.formats import counted
+from tailwise.evaluation.report import Section
 from tailwise.evaluation.sections import backtests, details, outlook
+from tailwise.verdicts.formats import counted
+from tailwise.verdicts.metrics import Metrics
+from tailwise.verdicts.outcomes import Outcomes
+from tailwise.verdicts.text import Verdict
 
 if TYPE_CHECKING:
     from tailwise.forecasting import Backtest, Forecast
@@ -73,7 +74,7 @@ def evaluate_forecast(
         labels = as_groups(group, len(forecast.ids))["groups"]
         of_row = rows["series"].replace_strict(forecast.ids, labels, default=None)
         outcomes = replace(outcomes, parts={**outcomes.parts, "groups": of_row})
-    named = ["series"] * (rows["series"].n_unique() > 1) + ["time", "step"]
+    named = ["series", "time", "step"] if rows["series"].n_unique() > 1 else ["time", "step"]
     context = replace(
         context,
         baseline=f"the best baseline ({backtests.baseline_name(backtest.best_baseline)})",
@@ -89,20 +90,10 @@ def evaluate_forecast(
 
 def outcomes_of_backtest(backtest: "Backtest") -> Outcomes:
     """Return a backtest's rows beside its best baseline, with figures for each step."""
-    rows, baseline = backtest.rows, backtest.baselines[backtest.best_baseline]
+    steps = backtest.rows["step"].cast(pl.Int64)
     # A long horizon is cut into ranges, each named by its first step.
-    width = 1 + (rows["step"].to_numpy().max() - 1) // _MOST_STEPS
-    return Outcomes(
-        rows["actual"].to_numpy(),
-        backtest.point,
-        backtest.distribution,
-        baseline,
-        baseline.median(),
-        clusters=backtest.clusters,
-        time=backtest.origins,
-        scale=rows["scale"].to_numpy(),
-        parts={"steps": (rows["step"].cast(pl.Int64) - 1) // width * width + 1},
-    )
+    width = 1 + (steps.to_numpy().max() - 1) // _MOST_STEPS
+    return replace(backtest.outcomes, parts={"steps": (steps - 1) // width * width + 1})
 
 
 class _Untested(Evaluation):
@@ -133,6 +124,6 @@ def _method(backtest: "Backtest") -> str:
         "Scores are in units of each series' own mean size, so that large series do not drown "
         "small ones."
     )
-    return method + " One starting point cannot show how the gain varies over time." * (
-        n_origins < 2
-    )
+    if n_origins < 2:
+        method += " One starting point cannot show how the gain varies over time."
+    return method

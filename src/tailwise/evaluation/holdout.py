@@ -15,12 +15,12 @@ from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups, as_order
-from tailwise.evaluation.outcomes import Outcomes
-from tailwise.evaluation.report.formats import counted, label
 from tailwise.preprocessing.encoders import as_numbers
 from tailwise.preprocessing.frames import to_polars
 from tailwise.scores.segments import weighted_quantile
 from tailwise.values.names import match_column
+from tailwise.verdicts.formats import counted, label
+from tailwise.verdicts.outcomes import Outcomes
 
 if TYPE_CHECKING:
     from tailwise.regression import TailRegressor

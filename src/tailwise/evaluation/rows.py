@@ -1,16 +1,19 @@
 """The rows of a file that can be learned from or scored, with faults named by the file's rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from tailwise.data import Table
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context
-from tailwise.evaluation.report.formats import counted, label
-from tailwise.values.names import match_column
+from tailwise.values.names import match_column, match_columns
+from tailwise.verdicts.formats import counted, label
+
+_ROLES = ("exposure_col", "time_col", "split_col")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,26 @@ class KnownRows:
             self.table.require(values > 0, values, "numbers above zero")
         return values
 
+    def with_roles(
+        self, arguments: Mapping[str, Any], categorical: Sequence[str]
+    ) -> dict[str, Any]:
+        """Check the columns that a regressor's ``arguments`` name, and return their exact names.
+
+        Columns that were read as ``categorical`` stay so, unless ``arguments`` lists its own.
+        """
+        if not all(isinstance(arguments.get(role, ""), str) for role in _ROLES):
+            raise DataError("In a table, exposure, time and split each name one column.")
+        columns = {
+            "weight_col": self.sizes(arguments.get("weight_col")),
+            "exposure_col": self.sizes(arguments.get("exposure_col"), positive=True),
+            "time_col": self.complete(arguments.get("time_col")),
+            "split_col": self.column(arguments.get("split_col")),
+        }
+        named = {role: column.name for role, column in columns.items() if column is not None}
+        features = self.without(columns["weight_col"]).columns
+        labels = [n for n in match_columns(categorical, self.table.frame.columns) if n in features]
+        return ({"categorical": labels} if labels else {}) | dict(arguments) | named
+
     def without(self, *columns: pl.Series | None) -> pl.DataFrame:
         """Return the table but for the target and ``columns``."""
         names = {self.target, *(column.name for column in columns if column is not None)}
@@ -80,3 +103,18 @@ class KnownRows:
             row_names=lines.alias("Row in file").to_frame(),
             notes=[*self.table.notes, *context.notes],
         )
+
+
+def features_of(
+    frame: pl.DataFrame, target: str, weights: pl.Series | None, arguments: Mapping[str, Any]
+) -> pl.DataFrame:
+    """Return the columns that a regressor with these ``arguments`` is given."""
+    taken = {target} if weights is None else {target, weights.name}
+    for role in _ROLES:
+        if arguments.get(role) in taken:
+            flag, name = role.removesuffix("_col"), arguments[role]
+            raise DataError(f"{role} or --{flag} needs a column of its own, and {name!r} is taken.")
+    X = frame.select(column for column in frame if column.name not in taken)
+    if not X.width:
+        raise DataError(f"There is no column to predict {target!r} from. See tailwise inspect.")
+    return X

@@ -1,44 +1,23 @@
-"""The settings that a trial may have, and which of them a given model and loss take.
-
-The names are listed here, and a test holds them to the real signatures, so that a plan can be
-checked, and a finished one read back, without importing torch.
-"""
+"""The settings that a trial may have, and which of them a given model and loss take."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from tailwise.errors import DataError
 from tailwise.experiments.trials import Settings
+from tailwise.registry.forecaster_options import FORECASTER_OPTIONS
+from tailwise.registry.losses import LOSS_ARGUMENTS, LOSSES, losses_with
+from tailwise.registry.models import MODELS
+from tailwise.registry.options import Option
+from tailwise.registry.regressor_options import REGRESSOR_OPTIONS
 
-LOSS_ARGUMENTS = {
-    "mse": (),
-    "mae": (),
-    "huber": ("delta",),
-    "log_cosh": ("delta",),
-    "quantile": ("quantile",),
-    "stretched_mse": ("base_weight", "prob_weight", "stretch_factor"),
-    "density_weighted": ("power", "max_ratio"),
-    "balanced_mse": ("noise",),
-}
-OF_A_LOSS = {name for names in LOSS_ARGUMENTS.values() for name in names}
-_OF_BOTH = {"target", "model", "loss", "time_col", "weight_col", "random_state", "n_jobs", "device"}
-OF_A_TABLE = _OF_BOTH | OF_A_LOSS | {"preset", "exposure_col", "split_col", "categorical"}
-OF_A_PANEL = (
-    _OF_BOTH
-    | OF_A_LOSS
-    | {"horizon", "id_col", "freq", "season", "windows", "known_cols", "per_col", "duplicates"}
-    | {"pretrained"}
-)
+OF_A_TABLE = {"target", *REGRESSOR_OPTIONS, *LOSS_ARGUMENTS}
+OF_A_PANEL = {"target", "horizon", *FORECASTER_OPTIONS, *LOSS_ARGUMENTS}
+_OPTIONS = [*REGRESSOR_OPTIONS.items(), *FORECASTER_OPTIONS.items()]
 # Trials that differ in one of these may be scored on different values, and so on different scales.
-OF_THE_TASK = {"target", "weight_col", "per_col", "duplicates"}
+OF_THE_TASK = {"target", *(name for name, option in _OPTIONS if option.decides == "values")}
 # These decide which rows are held out.
-OF_THE_SPLIT = {"horizon", "freq", "id_col", "time_col", "split_col"}
-
-TABLE_MODELS = ("mlp", "xgboost", "hybrid", "regimes")
-PANEL_MODELS = ("lstm", "transformer", "xgboost", "hybrid", "regimes")
-TABLE_BASELINES = ("constant", "glm")
-PANEL_BASELINES = ("last_value", "past_mean", "seasonal_naive")
-_WITHOUT_A_LOSS = ("default", *TABLE_BASELINES, *PANEL_BASELINES)
+OF_THE_SPLIT = {"horizon", *(name for name, option in _OPTIONS if option.decides == "rows")}
 
 
 def require_known(names: Iterable[str], known: Collection[str], where: str) -> None:
@@ -68,29 +47,35 @@ def applicable(settings: Settings) -> Settings:
     >>> applicable({"model": "mlp", "loss": "mse", "delta": 2})
     {'model': 'mlp', 'loss': 'mse'}
     """
-    model = settings.get("model") or "default"
-    loss = None if model in _WITHOUT_A_LOSS else str(settings.get("loss"))
-    unused = OF_A_LOSS - set(LOSS_ARGUMENTS.get(loss or "", ()))
-    if loss is None:
+    model = str(settings.get("model") or "default")
+    # An unknown model or loss is left for the estimator to refuse.
+    takes_loss = model not in MODELS or MODELS[model].role == "recipe"
+    loss = str(settings.get("loss")) if takes_loss else None
+    unused = LOSS_ARGUMENTS - set(LOSSES[loss].arguments if loss in LOSSES else ())
+    if not takes_loss:
         unused.add("loss")
-    if model != "default":
-        unused.add("pretrained")
-    if "horizon" in settings and loss != "stretched_mse":
-        unused.add("weight_col")
+    for name, option in _options(settings).items():
+        if option.model not in (None, model) or option.loss not in (None, loss):
+            unused.add(name)
     return {name: value for name, value in settings.items() if name not in unused}
 
 
 def require_used(names: Iterable[str], candidates: Iterable[Settings]) -> None:
     """Refuse a setting that would be left out of every one of the ``candidates``."""
+    candidates = list(candidates)
     used = {name for settings in candidates for name in applicable(settings)}
     for name in names:
         if name not in used:
-            raise DataError(f"No trial would use {name!r}. It needs {_needed_by(name)}.")
+            needed = _needed_by(name, _options(candidates[0]).get(name))
+            raise DataError(f"No trial would use {name!r}. It needs {needed}.")
 
 
-def _needed_by(name: str) -> str:
-    if name == "pretrained":
-        return "the default model"
-    losses = [repr(loss) for loss, own in LOSS_ARGUMENTS.items() if name in own]
-    with_loss = " or ".join(["'stretched_mse'"] if name == "weight_col" else losses)
-    return f"a classic recipe as its model{f', with the loss {with_loss}' if with_loss else ''}"
+def _options(settings: Settings) -> dict[str, Option]:
+    return FORECASTER_OPTIONS if "horizon" in settings else REGRESSOR_OPTIONS
+
+
+def _needed_by(name: str, option: Option | None) -> str:
+    if option and option.model:
+        return f"the {option.model} model"
+    losses = " or ".join(map(repr, [option.loss] if option and option.loss else losses_with(name)))
+    return f"a classic recipe as its model{f', with the loss {losses}' if losses else ''}"

@@ -1,7 +1,7 @@
 """The default model, the baselines and the classic recipes, on the same splits."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
@@ -12,28 +12,15 @@ from tailwise.atomic import PathLike
 from tailwise.data import ReadOptions
 from tailwise.errors import DataError
 from tailwise.evaluation.holdout import HELD_OUT
-from tailwise.evaluation.report.formats import label
 from tailwise.experiments import arguments
 from tailwise.experiments.inputs import frame_inputs, read_inputs
 from tailwise.experiments.leaderboard import Leaderboard
 from tailwise.experiments.results import Results
 from tailwise.experiments.session import Progress, RunOptions, Session, say_nothing
 from tailwise.experiments.trials import Score, Settings, Study, Trial
-
-TABLE_RECIPES = (
-    *("regimes", "hybrid"),
-    *(f"mlp:{loss}" for loss in arguments.LOSS_ARGUMENTS if loss != "quantile"),
-    *("xgboost:mse", "xgboost:huber"),
-)
-PANEL_RECIPES = (
-    "transformer",
-    "lstm:mse",
-    "lstm:huber",
-    "lstm:stretched_mse",
-    "hybrid",
-    "regimes",
-    "xgboost",
-)
+from tailwise.registry.losses import COMPARED, LOSSES, losses_with
+from tailwise.registry.models import Job, model_names
+from tailwise.verdicts.formats import label
 
 
 def compare(
@@ -106,11 +93,8 @@ def compare(
     arguments.require_settings(fixed)
     if {"model", "loss"} & set(fixed):
         raise DataError("Name models and losses with models, as in ['mlp:huber', 'xgboost'].")
-    if models is None:
-        models = TABLE_RECIPES if horizon is None else PANEL_RECIPES
-        if "quantile" in fixed:  # At its default level, that loss is the absolute error again.
-            models = [*models, "mlp:quantile" if horizon is None else "lstm:quantile"]
-    choices = _choices(models, is_panel=horizon is not None)
+    job: Job = "table" if horizon is None else "panel"
+    choices = _choices(_usual_recipes(job, fixed) if models is None else models, job)
     arguments.require_used(fixed, [fixed | choice for choice in choices.values()])
 
     file = Path(data) if isinstance(data, str | os.PathLike) else None
@@ -143,22 +127,26 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def _choices(models: Sequence[str], *, is_panel: bool) -> dict[str, Settings]:
+def _usual_recipes(job: Job, fixed: Settings) -> Iterator[str]:
+    # At its default level, the quantile loss is the absolute error again.
+    left_out = [] if "quantile" in fixed else losses_with("quantile")
+    for model in reversed(model_names(job, "recipe")):
+        if model in COMPARED[job]:
+            yield from (f"{model}:{loss}" for loss in COMPARED[job][model] if loss not in left_out)
+        else:
+            yield model
+
+
+def _choices(models: Iterable[str], job: Job) -> dict[str, Settings]:
     """Return each trial's model and loss, by its name."""
-    baselines = arguments.PANEL_BASELINES if is_panel else arguments.TABLE_BASELINES
-    known = [
-        "default",
-        *baselines,
-        *(arguments.PANEL_MODELS if is_panel else arguments.TABLE_MODELS),
-    ]
     given = ",".join([models] if isinstance(models, str) else models).replace(" ", "").split(",")
     choices = {}
-    for name in ["default", *filter(None, given), *baselines]:
+    for name in ["default", *filter(None, given), *model_names(job, "baseline")]:
         model, _, loss = name.partition(":")
-        arguments.require_known([model], known, "The list of models")
+        arguments.require_known([model], model_names(job), "The list of models")
         choices[name] = {"model": model}
         if loss:
-            arguments.require_known([loss], arguments.LOSS_ARGUMENTS, "The list of losses")
+            arguments.require_known([loss], LOSSES, "The list of losses")
             choices[name]["loss"] = loss
             arguments.require_used(["loss"], [choices[name]])
     return choices

@@ -7,15 +7,14 @@ from tailwise.errors import DataError
 from tailwise.evaluation import Outcomes, measure
 from tailwise.evaluation.forecasts import outcomes_of_backtest
 from tailwise.evaluation.holdout import Labelled, outcomes_of
-from tailwise.evaluation.outcomes import Scored
-from tailwise.experiments.arguments import OF_A_LOSS
 from tailwise.experiments.pairing import pool
 from tailwise.experiments.trials import Curve, Result, Settings, Study, Trial
+from tailwise.registry.forecaster_options import FORECASTER_OPTIONS
+from tailwise.registry.losses import ESTIMATOR_ARGUMENTS, LOSS_ARGUMENTS
 from tailwise.values.names import match_column
+from tailwise.verdicts.outcomes import Scored
 
 _Judged = tuple[Outcomes, list[Any], list[str]]  # With the training curves and the notes.
-_IN_THE_ESTIMATOR = {"delta", "quantile"}
-_OF_THE_PANEL = ("horizon", "id_col", "time_col", "freq", "duplicates", "n_jobs")
 
 
 def run_trial(shared: tuple[Study, int], trial: Trial) -> Result:
@@ -47,7 +46,9 @@ def run_trial(shared: tuple[Study, int], trial: Trial) -> Result:
 
 def _with_loss(settings: Settings) -> Settings:
     """Move into ``loss`` those of its arguments that the estimators do not take themselves."""
-    own = {name: settings[name] for name in OF_A_LOSS - _IN_THE_ESTIMATOR if name in settings}
+    own = {
+        name: settings[name] for name in LOSS_ARGUMENTS - {*ESTIMATOR_ARGUMENTS} if name in settings
+    }
     rest = {name: value for name, value in settings.items() if name not in own}
     return rest | {"loss": {"name": settings["loss"], **own}} if own else rest
 
@@ -84,7 +85,8 @@ def _backtest(estimator: Any, arguments: Settings, study: Study, tuning: bool) -
     skip = 0
     if tuning:
         # The simplest model finds out, at little cost, how many steps the test would take.
-        of_the_panel = {name: arguments[name] for name in _OF_THE_PANEL if name in arguments}
+        names = ["horizon", "n_jobs", *(n for n, o in FORECASTER_OPTIONS.items() if o.decides)]
+        of_the_panel = {name: arguments[name] for name in names if name in arguments}
         simplest = estimator(target_col=forecaster.target_col, model="last_value", **of_the_panel)
         skip = simplest.backtest(study.frame, study.n_origins).n_origins * forecaster.horizon
     backtest = forecaster.backtest(study.frame, study.n_origins, skip)

@@ -76,8 +76,6 @@ def _read_table(
 ) -> Inputs:
     if not names:
         raise DataError(_NO_TARGET)
-    if not all(isinstance(fixed.get(role, ""), str) for role in ("time_col", "split_col")):
-        raise DataError("In a table, time and split each name one column.")
     table = read(file, options)
     for note in table.notes:
         progress(note)
@@ -85,15 +83,9 @@ def _read_table(
         rows = KnownRows.of(table, name, progress)
         table = rows.table
     targets = {y.name: y for y in map(rows.numbers, names)}
-    rows.sizes(fixed.get("weight_col"))
-    rows.sizes(fixed.get("exposure_col"), positive=True)
-    rows.complete(fixed.get("time_col"))
-    rows.column(fixed.get("split_col"))
-    features = [name for name in table.frame.columns if name not in targets]
     labels = match_columns(options.categorical, table.frame.columns)
-    if labels := [name for name in labels if name in features]:
-        fixed = {"categorical": labels} | fixed
-    fixed = fixed | {"target": next(iter(targets))}
+    fixed = rows.with_roles(fixed, [name for name in labels if name not in targets])
+    fixed |= {"target": next(iter(targets))}
     return Inputs(table.frame.with_columns(*targets.values()), tuple(targets), fixed, table.notes)
 
 

@@ -5,10 +5,10 @@ from typing import get_args
 import numpy as np
 
 from tailwise import scores
-from tailwise.evaluation.estimates import MIN_ROWS_FOR_A_GAIN
-from tailwise.evaluation.outcomes import Scored
 from tailwise.experiments.trials import Score, Units, digest
 from tailwise.scores.gains import time_blocks
+from tailwise.verdicts.estimates import MIN_ROWS_FOR_A_GAIN
+from tailwise.verdicts.outcomes import Scored
 
 # Pools of independent rows are independent too, and Student's t on this many is all but normal.
 _MOST_POOLS = 500

@@ -16,10 +16,10 @@ from tailwise.data import ReadOptions
 from tailwise.errors import DataError
 from tailwise.evaluation import Outcomes, check, measure, read_ranges
 from tailwise.evaluation.holdout import HELD_OUT
-from tailwise.evaluation.quantiles import Quantiles
 from tailwise.experiments import arguments
 from tailwise.experiments.search import Span
 from tailwise.experiments.trials import Score, Settings
+from tailwise.verdicts.quantiles import Quantiles
 
 # Top-level keys that are settings, under the words of the commands' flags.
 _ROLES = ("id", "time", "split", "exposure", "weight")

@@ -13,12 +13,13 @@ from tailwise.data import write_table
 from tailwise.evaluation import CheckResult, check
 from tailwise.evaluation.acceptance import METRICS_FILE
 from tailwise.evaluation.evaluation import REPORT_FILE
-from tailwise.evaluation.metrics import to_json
-from tailwise.evaluation.report import Report, Section, Text, Verdict
-from tailwise.evaluation.report.formats import counted, label
+from tailwise.evaluation.report import Report, Section, Text
 from tailwise.experiments import sections, wording
 from tailwise.experiments.leaderboard import Leaderboard, Place
 from tailwise.experiments.trials import Settings, digest
+from tailwise.verdicts.formats import counted, label
+from tailwise.verdicts.metrics import to_json
+from tailwise.verdicts.text import Verdict
 
 RESULTS_FILE = "results.csv"
 FINAL_FILE = "final.csv"

@@ -7,7 +7,6 @@ from pathlib import Path
 from tailwise.atomic import PathLike
 from tailwise.data import ReadOptions
 from tailwise.errors import DataError
-from tailwise.evaluation.report.formats import label
 from tailwise.experiments.arguments import OF_THE_TASK, applicable
 from tailwise.experiments.inputs import Inputs, read_inputs
 from tailwise.experiments.leaderboard import Leaderboard, as_text
@@ -17,6 +16,7 @@ from tailwise.experiments.search import search
 from tailwise.experiments.session import Progress, RunOptions, Session, say_nothing
 from tailwise.experiments.tracking import as_names
 from tailwise.experiments.trials import Entry, Settings, Study, Trial
+from tailwise.verdicts.formats import label
 
 _UNTUNED = "untuned"
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tailwise.evaluation.report import Chart, Dots, Line, Rule, Section, Table, Text
+from tailwise.evaluation.report import Chart, Dots, Line, Rule, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, PALETTE, REFERENCE, Scale
-from tailwise.evaluation.report.formats import counted, label
 from tailwise.experiments.leaderboard import Leaderboard, Place, as_text
 from tailwise.experiments.wording import NAME_WIDTH, SCORE_NAMES, table
+from tailwise.verdicts.formats import counted, label
+from tailwise.verdicts.text import TextTable
 
 _READING = (
     "Lower scores are better. 'Worse' means that the whole interval behind the best lies above "
@@ -24,7 +25,7 @@ _MOST_NAMED_TICKS = 20
 
 def leaderboard_section(board: Leaderboard, title: str, short: str, intro: str = "") -> Section:
     """Show each group's table, and how far each trial is behind its best."""
-    blocks: list[Text | Table | Chart] = [Text(intro)] if intro else []
+    blocks: list[Text | TextTable | Chart] = [Text(intro)] if intro else []
     for group in board.groups:
         first = group[0].result
         heading = f"{label(first.settings['target'])}, on {counted(first.metrics['n_rows'], 'row')}"
@@ -75,7 +76,7 @@ def curves_section(board: Leaderboard) -> Section:
 def failures_section(failed: Sequence[Place]) -> Section:
     """List the trials that failed, with their errors."""
     rows = [[label(p.name, NAME_WIDTH), label(p.result.error, 400)] for p in failed]
-    blocks = [Table(["Trial", "Error"], rows, n_labels=2)] if rows else []
+    blocks = [TextTable(["Trial", "Error"], rows, n_labels=2)] if rows else []
     return Section("Which trials failed?", blocks, "Failures")
 
 

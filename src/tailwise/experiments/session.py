@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tailwise.errors import DataError
-from tailwise.evaluation.report import formats
 from tailwise.experiments.fitting import run_trial
-from tailwise.experiments.runners import Failure, Runner, open_runner
 from tailwise.experiments.store import Store
 from tailwise.experiments.tracking import Tracker, as_names
 from tailwise.experiments.trials import Entry, Result, Study, Trial
+from tailwise.runners import Failure, Runner, open_runner
+from tailwise.verdicts import formats
 
 Progress = Callable[[str], None]
 TRIALS_FOLDER = "trials"

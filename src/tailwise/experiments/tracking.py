@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tailwise.errors import DataError
-from tailwise.experiments.environment import environment
 from tailwise.extras import require
+from tailwise.runners.environment import environment
 
 
 class _Run(NamedTuple):

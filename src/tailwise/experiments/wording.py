@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from tailwise.evaluation.report import Table, Verdict
-from tailwise.evaluation.report.formats import NO_FIGURE, counted, label, number, percent
-from tailwise.evaluation.report.page import Tone
 from tailwise.experiments.leaderboard import Leaderboard, Place
 from tailwise.experiments.trials import Score
+from tailwise.verdicts.formats import NO_FIGURE, counted, label, number, percent
+from tailwise.verdicts.text import TextTable, Tone, Verdict
 
 SCORE_NAMES = {"crps": "CRPS", "tail_score": "Tail score"}
 NAME_WIDTH = 60
@@ -73,7 +72,7 @@ def in_a_sentence(score: Score) -> str:
     return "CRPS" if score == "crps" else "tail score"
 
 
-def table(group: Sequence[Place], score: Score, *, brief: bool = False) -> Table:
+def table(group: Sequence[Place], score: Score, *, brief: bool = False) -> TextTable:
     """Return a group's leaderboard. A ``brief`` one fits a terminal."""
     other: Score = "tail_score" if score == "crps" else "crps"
     shown = group[:_MOST_PRINTED] if brief else group
@@ -100,7 +99,7 @@ def table(group: Sequence[Place], score: Score, *, brief: bool = False) -> Table
     if len(shown) < len(group):
         rows.append((f"and {len(group) - len(shown):,} more", *[""] * (len(columns) - 1)))
     tones = {(row, 1): _TONES[p.standing] for row, p in enumerate(shown) if p.standing in _TONES}
-    return Table(list(columns), rows, n_labels=2, tones=tones)
+    return TextTable(list(columns), rows, n_labels=2, tones=tones)
 
 
 def _gain(place: Place, score: Score) -> tuple[float, float, float]:

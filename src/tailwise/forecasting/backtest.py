@@ -1,7 +1,7 @@
 """Forecasts from rolling origins, scored beside the baselines."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,11 @@ from tailwise.forecasting.examples import TooShortError
 from tailwise.forecasting.panel_model import PanelModel
 from tailwise.preprocessing.panel import Panel
 from tailwise.scores import Gain
+from tailwise.verdicts.findings import SCORE_NAMES, Subject, verdict
+from tailwise.verdicts.formats import number, percent
+from tailwise.verdicts.metrics import measure
+from tailwise.verdicts.outcomes import Outcomes, Scored
+from tailwise.verdicts.text import TextTable
 
 MODEL = "model"
 _SCORES = ("crps", "tail_score", "mae")
@@ -80,45 +85,41 @@ class Backtest:
         pair = (self._losses[name][score] for name in (MODEL, baseline))
         return scores.gain(*pair, clusters=self.clusters, time=self.origins)
 
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """The rows beside the best baseline, as a verdict or a report takes them."""
+        baseline = self.baselines[self.best_baseline]
+        own = self._outcomes_of(self.distribution, self.point)
+        return replace(own, baseline=baseline, baseline_point=baseline.median())
+
     def summary(self) -> str:
         """Say in plain words whether the model beats the best baseline, and list the scores."""
-        gain, name = self.gain(), self.best_baseline
-        if gain.is_better:
-            verdict = f"The model beats the best simple forecast, {name}."
-        elif gain.is_worse:
-            verdict = f"The model is worse than a simple forecast. Use model={name!r}."
-        else:
-            verdict = f"The model shows no clear gain over a simple forecast, {name}."
-        interval = f"95% interval {gain.low:.1%} to {gain.high:.1%}"
-        if np.isinf(gain.low):
-            interval = "too few series and origins for an interval"
-        n_series, n_origins = (len(np.unique(part)) for part in (self.clusters, self.origins))
-        table = [f"{'':15}{'CRPS':>10}{'tail score':>12}{'MAE':>10}{'90% band':>10}"] + [
-            f"{model:15}{crps:10.4g}{tail:12.4g}{mae:10.4g}{covered:10.1%}"
-            for model, crps, tail, mae, covered in self.scores().rows()
+        name, rows = self.best_baseline, Scored.of(self.outcomes)
+        subject = Subject(baseline=f"the best simple forecast ({name})", noun="backtest forecast")
+        lines = [
+            [model, *(number(score, 4) for score in means), percent(held)]
+            for model, *means, held in self.scores().rows()
         ]
-        detail = (
-            f"Gain in CRPS: {gain.estimate:.1%} ({interval}), over {len(self.rows):,} values "
-            f"from {n_series:,} series and {n_origins} origin{'s' * (n_origins > 1)}."
-        )
-        return "\n".join([verdict, detail, "", *table, *self.notes])
+        table = TextTable(["", *(SCORE_NAMES[score] for score in _SCORES), "90% band"], lines)
+        text = verdict(rows, measure(self.outcomes, rows), subject).as_text(table)
+        advice = [f"Use model={name!r}."] if self.gain().is_worse else []
+        return "\n".join([text, *advice, *self.notes])
 
     def __repr__(self) -> str:
         return self.summary()
 
     @cached_property
     def _losses(self) -> dict[str, dict[str, Floats]]:
-        y, scale = self.rows["actual"].to_numpy(), self.rows["scale"].to_numpy()
         losses = {}
         for name, predicted in {MODEL: self.distribution, **self.baselines}.items():
-            quantiles = predicted.quantile(scores.LEVELS)
-            losses[name] = {
-                "crps": scores.crps(y, quantiles) / scale,
-                "tail_score": scores.tail_score(y, quantiles) / scale,
-                "mae": np.abs(y - quantiles[:, scores.LEVELS.index(0.5)]) / scale,
-                "coverage_90": scores.coverage(y, predicted),
-            }
+            rows = Scored.of(self._outcomes_of(predicted, predicted.median()))
+            losses[name] = {score: rows.losses[score] for score in _SCORES}
+            losses[name]["coverage_90"] = rows.covered[0.9]
         return losses
+
+    def _outcomes_of(self, predicted: Distribution, point: Floats) -> Outcomes:
+        y, scale = self.rows["actual"].to_numpy(), self.rows["scale"].to_numpy()
+        return Outcomes(y, point, predicted, clusters=self.clusters, time=self.origins, scale=scale)
 
 
 def run_backtest(
@@ -146,9 +147,9 @@ def run_backtest(
     usable &= np.isin(series, scored)
     remedy = "Ask for fewer origins."
     limits.require_within(usable.sum() * horizon, limits.MAX_FORECAST_ROWS, "rows", remedy)
-    notes = [f"{len(scored):,} of the {len(panel):,} series are scored."][
-        : len(scored) < len(panel)
-    ]
+    notes = []
+    if len(scored) < len(panel):
+        notes.append(f"{len(scored):,} of the {len(panel):,} series are scored.")
     fitted = fit(panel.take(is_trained))
     return _scored(panel, fitted, origins[usable], numbers[usable], n_origins, is_trained, notes)
 
@@ -185,18 +186,17 @@ def _scored(
         "actual": panel.rows[columns.target].gather(at),
         "scale": _scales(panel, is_trained)[series],
     }
-    point = distribution.mean() if point is None else point[kept] * per
-    parts = (
-        distribution,
-        point,
-        baselines,
-        series,
-        numbers[windows],
-        n_origins,
-        fitted.model.curves,
-        notes,
+    return Backtest(
+        rows=pl.DataFrame(rows),
+        distribution=distribution,
+        point=distribution.mean() if point is None else point[kept] * per,
+        baselines=baselines,
+        clusters=series,
+        origins=numbers[windows],
+        n_origins=n_origins,
+        curves=fitted.model.curves,
+        notes=notes,
     )
-    return Backtest(pl.DataFrame(rows), *parts)
 
 
 def _ends(panel: Panel) -> Ints:

@@ -13,6 +13,7 @@ from tailwise import limits
 from tailwise.arrays import Floats, Ints
 from tailwise.checks import as_levels, as_row_values
 from tailwise.distribution import SCORES, Curve, Distribution
+from tailwise.distribution.answers import DEFAULT_LEVELS, Questions
 from tailwise.errors import DataError
 from tailwise.forecasting import paths
 from tailwise.forecasting.groups import find_groups, joined, summed_history
@@ -21,7 +22,6 @@ from tailwise.preprocessing.frames import to_pandas
 from tailwise.preprocessing.panel import Panel
 from tailwise.preprocessing.roles import beside
 
-DEFAULT_LEVELS = (0.05, 0.5, 0.95)
 # A forecast gets this many paths over the square root of its rows, within the range.
 _PATH_BUDGET, _N_PATHS = 120_000, (400, 8192)
 
@@ -95,11 +95,9 @@ class Forecast:
 
     def to_polars(self, levels: ArrayLike = DEFAULT_LEVELS) -> pl.DataFrame:
         """Return ``to_frame`` as polars, whatever the history was."""
-        levels = as_levels(levels)
-        names = (f"q{level:g}" for level in levels)
-        figures = {"mean": self.distribution.mean()}
-        figures |= {} if self.point is None else {"point": self.point}
-        figures |= zip(names, self.distribution.quantile(levels).T, strict=True)
+        answers = Questions(as_levels(levels).tolist()).answer(self.distribution)
+        point = {} if self.point is None else {"point": self.point}
+        figures = {"mean": answers.pop("mean"), **point, **answers}
         return beside(self.key_rows, pl.DataFrame(figures))
 
     def to_frame(self, levels: ArrayLike = DEFAULT_LEVELS) -> Any:

@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from tailwise.evaluation.report import formats
 from tailwise.evaluation.report.charts import Band, Bars, Chart, Dots, Layer, Line, Rule, Scale
+from tailwise.verdicts import formats
 
 _STYLE: dict[Any, Any] = {
     # Text stays text, in the reader's own font; and a dollar sign starts no formula.

@@ -1,20 +1,15 @@
-"""One HTML page that works offline, and the same opening as plain text."""
+"""One HTML page that works offline."""
 
 import html
-import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import jinja2
 
 from tailwise.atomic import PathLike, write_file
 from tailwise.evaluation.report.charts import Chart
-
-Tone = Literal["good", "bad", "neutral"]
-_TEXT_WIDTH = 88
-_MARKS = {"good": "ok", "bad": "!!", "neutral": "--"}
+from tailwise.verdicts.text import TextTable, Tone, Verdict
 
 
 @dataclass(frozen=True)
@@ -25,31 +20,7 @@ class Text:
     tone: Tone | None = None
 
 
-@dataclass(frozen=True)
-class Table:
-    """Rows of text. The first ``n_labels`` columns are words, and the rest figures.
-
-    ``tones`` colours the cells at some (row, column). ``bars`` gives each row a bar, from 0 to 1.
-    """
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    title: str = ""
-    caption: str = ""
-    n_labels: int = 1
-    tones: Mapping[tuple[int, int], Tone] = field(default_factory=dict)
-    bars: Sequence[float] = ()
-    narrow: bool = False
-
-    def __str__(self) -> str:
-        lines = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        aligns = ["<" if place < self.n_labels else ">" for place in range(len(widths))]
-        specs = [f"{align}{width}" for align, width in zip(aligns, widths, strict=True)]
-        return "\n".join("   ".join(map(format, line, specs)).rstrip() for line in lines)
-
-
-Block = Text | Table | Chart
+Block = Text | TextTable | Chart
 
 
 @dataclass(frozen=True)
@@ -59,38 +30,6 @@ class Section:
     title: str
     blocks: Sequence[Block]
     short: str = ""
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One question's answer: a figure, and a sentence that says what it means."""
-
-    topic: str
-    figure: str
-    text: str
-    tone: Tone = "neutral"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What a page opens with."""
-
-    headline: str
-    detail: str = ""
-    tone: Tone = "neutral"
-    findings: Sequence[Finding] = ()
-    warnings: Sequence[str] = ()
-
-    def as_text(self, *tables: Table) -> str:
-        """Return the verdict for a terminal, with ``tables`` before its findings."""
-        marked = [(finding.tone, finding.text) for finding in self.findings]
-        marked += [("bad", warning) for warning in self.warnings]
-        findings = [
-            textwrap.fill(f"{_MARKS[tone]}  {text}", _TEXT_WIDTH, subsequent_indent="    ")
-            for tone, text in marked
-        ]
-        opening = f"{self.headline}\n{textwrap.fill(self.detail, _TEXT_WIDTH)}".strip()
-        return "\n\n".join(filter(None, [opening, *map(str, tables), "\n".join(findings)]))
 
 
 @dataclass(frozen=True, repr=False)

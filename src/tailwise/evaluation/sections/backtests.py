@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwise.evaluation import verdict
-from tailwise.evaluation.estimates import Estimate
-from tailwise.evaluation.metrics import Metrics
-from tailwise.evaluation.report import Band, Chart, Line, Rule, Section, Table
+from tailwise.evaluation.report import Band, Chart, Line, Rule, Section
 from tailwise.evaluation.report.charts import MODEL, REFERENCE
-from tailwise.evaluation.report.formats import percent
 from tailwise.evaluation.report.page import Block
+from tailwise.verdicts import findings
+from tailwise.verdicts.estimates import Estimate
+from tailwise.verdicts.formats import percent
+from tailwise.verdicts.metrics import Metrics
+from tailwise.verdicts.text import TextTable
 
 if TYPE_CHECKING:
     from tailwise.forecasting import Backtest
@@ -50,14 +51,14 @@ def steps_section(metrics: Metrics, backtest: "Backtest") -> Section:
     return Section("How far ahead does it hold?", blocks, "Steps")
 
 
-def _baselines(backtest: "Backtest") -> Table:
+def _baselines(backtest: "Backtest") -> TextTable:
     lines, tones = [], {}
     for row, name in enumerate(backtest.baselines):
         lines.append([baseline_name(name).capitalize()])
         for score in ("crps", "tail_score"):
             found = backtest.gain(score, name)
             gain = Estimate(found.estimate, found.low, found.high)
-            tones[row, len(lines[row])] = verdict.gain_tone(gain)
-            lines[row] += [percent(gain.value), verdict.interval_text(gain)]
+            tones[row, len(lines[row])] = findings.gain_tone(gain)
+            lines[row] += [percent(gain.value), findings.interval_text(gain)]
     header = ["Baseline", "CRPS gain", "95% interval", "Tail gain", "95% interval"]
-    return Table(header, lines, "The gain over each baseline", tones=tones)
+    return TextTable(header, lines, "The gain over each baseline", tones=tones)

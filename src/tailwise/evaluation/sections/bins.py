@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats, Ints
-from tailwise.evaluation.report import formats
 from tailwise.scores.segments import weighted_quantile
+from tailwise.verdicts import formats
 
 _ROWS_PER_BIN = 25
 _FEATURE_BINS = 8

@@ -6,15 +6,15 @@ import numpy as np
 
 from tailwise import scores
 from tailwise.arrays import Floats
-from tailwise.evaluation import estimates, verdict
-from tailwise.evaluation.estimates import Judgement
-from tailwise.evaluation.metrics import Metrics, estimate_of, level_key
-from tailwise.evaluation.outcomes import Outcomes, Scored
-from tailwise.evaluation.report import Bars, Chart, Dots, Rule, Section, Table, Text
+from tailwise.evaluation.report import Bars, Chart, Dots, Rule, Section, Text
 from tailwise.evaluation.report.charts import MODEL
-from tailwise.evaluation.report.formats import level_name, number, percent, short_numbers
-from tailwise.evaluation.report.page import Tone
 from tailwise.evaluation.sections.bins import Bins
+from tailwise.verdicts import estimates, findings
+from tailwise.verdicts.estimates import Judgement
+from tailwise.verdicts.formats import level_name, number, percent, short_numbers
+from tailwise.verdicts.metrics import Metrics, estimate_of, level_key
+from tailwise.verdicts.outcomes import Outcomes, Scored
+from tailwise.verdicts.text import TextTable, Tone
 
 _MOST_LINES = 5
 _MOST_BARS = 13
@@ -34,7 +34,7 @@ def calibration_section(
         )
     tables, charts = [_exceedances(rows, metrics)], [_rank_chart(rows, ranks, outcomes.levels())]
     if rows.covered and outcomes.distribution is not None:
-        band = verdict.main_band(rows)
+        band = findings.main_band(rows)
         size = rows.point
         if size is None:
             size = outcomes.distribution.quantile((1 + band) / 2) / rows.scale
@@ -53,13 +53,13 @@ def _remarks(
 ) -> tuple[list[str], dict[tuple[int, int], Tone]]:
     """Return the words and the colours of a table's fifth and last column."""
     words = {"low": low, "high": high, "fine": "Holds", "unclear": "Unclear"}
-    tones = {(place, 4): verdict.TONES[found] for place, found in enumerate(judgements)}
+    tones = {(place, 4): findings.TONES[found] for place, found in enumerate(judgements)}
     return [words[found] for found in judgements], tones
 
 
-def _by_level(rows: Scored, metrics: Metrics) -> Table:
+def _by_level(rows: Scored, metrics: Metrics) -> TextTable:
     bands = list(rows.covered)[-_MOST_LINES:]
-    judgements = [verdict.judge_coverage(metrics, band) for band in bands]
+    judgements = [findings.judge_coverage(metrics, band) for band in bands]
     remarks, tones = _remarks(judgements, "Too narrow", "Too wide")
     lines = []
     for band, remark in zip(bands, remarks, strict=True):
@@ -68,7 +68,7 @@ def _by_level(rows: Scored, metrics: Metrics) -> Table:
         lines.append([level_name(band), percent(held.value), *ends, remark])
     header = ["Band", "Held", "At least", "At most", ""]
     caption = "A band is marked only if its whole 95% interval is off by enough to matter."
-    return Table(header, lines, "Coverage by level", caption, tones=tones, narrow=True)
+    return TextTable(header, lines, "Coverage by level", caption, tones=tones, narrow=True)
 
 
 def _by_range(rows: Scored, band: float, size: Floats) -> Chart:
@@ -89,9 +89,9 @@ def _by_range(rows: Scored, band: float, size: Floats) -> Chart:
     )
 
 
-def _exceedances(rows: Scored, metrics: Metrics) -> Table:
+def _exceedances(rows: Scored, metrics: Metrics) -> TextTable:
     levels = list(rows.exceeded)[-_MOST_LINES:]
-    judgements = [verdict.judge_exceedances(metrics, level) for level in levels]
+    judgements = [findings.judge_exceedances(metrics, level) for level in levels]
     remarks, tones = _remarks(judgements, "Too high", "Too low")
     lines = []
     for level, remark in zip(levels, remarks, strict=True):
@@ -100,7 +100,7 @@ def _exceedances(rows: Scored, metrics: Metrics) -> Table:
         lines.append([f"{level:g}", expected, seen, percent(share, 2), remark])
     header = ["Quantile", "Expected", "Seen", "Share", ""]
     caption = f"How many of the {len(rows):,} outcomes passed their own row's quantile."
-    return Table(header, lines, "Far in the tail", caption, tones=tones, narrow=True)
+    return TextTable(header, lines, "Far in the tail", caption, tones=tones, narrow=True)
 
 
 def _rank_chart(rows: Scored, ranks: scores.Ranks, levels: tuple[float, ...]) -> Chart:

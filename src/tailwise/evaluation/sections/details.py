@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats
-from tailwise.evaluation import verdict
 from tailwise.evaluation.context import Context
-from tailwise.evaluation.metrics import Metrics, estimate_of, level_key
-from tailwise.evaluation.outcomes import Outcomes, Scored
-from tailwise.evaluation.report import Section, Table, Text
-from tailwise.evaluation.report.formats import counted, label, level_name, number, percent
-from tailwise.evaluation.report.page import Tone
+from tailwise.evaluation.report import Section, Text
+from tailwise.verdicts import findings
+from tailwise.verdicts.formats import counted, label, level_name, number, percent
+from tailwise.verdicts.metrics import Metrics, estimate_of, level_key
+from tailwise.verdicts.outcomes import Outcomes, Scored
+from tailwise.verdicts.text import TextTable, Tone
 
 _MOST_GROUPS = 25
 _MOST_ROWS = 10
@@ -29,7 +29,7 @@ def baseline_section(metrics: Metrics, context: Context) -> Section:
         "rmse": "RMSE and MAE score the point prediction",
     }
     known = "; ".join(text for name, text in meanings.items() if name in metrics)
-    table = verdict.score_table(metrics, f"Lower is better. {known}.")
+    table = findings.score_table(metrics, f"Lower is better. {known}.")
     return Section("Is it better than the baseline?", [Text(context.method), table], "Gain")
 
 
@@ -51,11 +51,13 @@ def groups_section(rows: Scored, metrics: Metrics, context: Context) -> Section:
     caption = "Colour marks what chance does not explain; among many groups, a few will be marked."
     if len(groups) > len(names):
         caption += f" These are the largest {len(names)}: metrics.json has all {len(groups):,}."
-    table = Table(["Group", *cells[0]], lines, caption=caption, tones=tones)
+    table = TextTable(["Group", *cells[0]], lines, caption=caption, tones=tones)
     return Section("Is it right for each group?", [table], "Groups")
 
 
-def worst_rows(outcomes: Outcomes, rows: Scored, context: Context, features: pl.DataFrame) -> Table:
+def worst_rows(
+    outcomes: Outcomes, rows: Scored, context: Context, features: pl.DataFrame
+) -> TextTable:
     """List the rows with the largest errors, with what is known about them."""
     loss = rows.losses["mae" if "mae" in rows.losses else "crps"]
     worst = np.argsort(-loss * (rows.weights > 0), kind="stable")[:_MOST_ROWS]
@@ -73,7 +75,7 @@ def worst_rows(outcomes: Outcomes, rows: Scored, context: Context, features: pl.
         columns.append(("Predicted", _numbers(outcomes.point[worst])))
     caption = "Check these rows for recording errors first."
     if outcomes.distribution is not None and rows.covered:
-        band = verdict.main_band(rows)
+        band = findings.main_band(rows)
         ends = outcomes.distribution[worst].quantile([(1 - band) / 2, (1 + band) / 2])
         columns.append((f"{level_name(band)} band", [" to ".join(_numbers(row)) for row in ends]))
     if outcomes.has_whole_distribution and rows.ranks is not None:
@@ -81,16 +83,16 @@ def worst_rows(outcomes: Outcomes, rows: Scored, context: Context, features: pl.
         columns.append(("Chance of worse", [_odds(chance) for chance in beyond]))
         caption += f" Among {len(rows):,} rows, a chance of 1 in {len(rows):,} is no surprise."
     header, cells = zip(*columns, strict=True)
-    return Table(header, list(zip(*cells, strict=True)), "The worst rows", caption, len(known))
+    return TextTable(header, list(zip(*cells, strict=True)), "The worst rows", caption, len(known))
 
 
-def importances(context: Context) -> Table:
+def importances(context: Context) -> TextTable:
     """List the features that matter most."""
     ranked = sorted(context.importances.items(), key=lambda item: -item[1])[:_MOST_FEATURES]
     lines = [[label(name), percent(share)] for name, share in ranked]
     bars = [share / ranked[0][1] for _, share in ranked]
     caption = "Each feature's share in what the model learned. It shows association, not cause."
-    return Table(["Feature", "Share"], lines, "The features that matter", caption, bars=bars)
+    return TextTable(["Feature", "Share"], lines, "The features that matter", caption, bars=bars)
 
 
 def notes_section(context: Context) -> Section:
@@ -117,14 +119,14 @@ def _group_cells(rows: Scored, group: Metrics, context: Context) -> dict[str, _C
     cells: dict[str, _Cell] = {"Rows": (f"{group['n_rows']:,}", None)}
     if "gain" in group:
         gain = estimate_of(group, "gain")
-        cells["Gain"] = percent(gain.value), verdict.gain_tone(gain)
-        cells["95% interval"] = verdict.interval_text(gain), None
+        cells["Gain"] = percent(gain.value), findings.gain_tone(gain)
+        cells["95% interval"] = findings.interval_text(gain), None
     if rows.covered:
-        band = verdict.main_band(rows)
+        band = findings.main_band(rows)
         held = percent(group[level_key("coverage", band)])
-        cells[f"{level_name(band)} band held"] = held, fault(verdict.judge_coverage(group, band))
+        cells[f"{level_name(band)} band held"] = held, fault(findings.judge_coverage(group, band))
     if rows.point is not None:
-        tone = fault(verdict.judge_total(group)) if context.point_is_mean else None
+        tone = fault(findings.judge_total(group)) if context.point_is_mean else None
         cells["Bias"] = percent(group["bias"], signed=True), tone
         cells |= {"MAPE": (percent(group["mape"]), None), "MAE": (number(group["mae"]), None)}
     return cells

@@ -3,16 +3,17 @@
 import numpy as np
 
 from tailwise.arrays import Floats
-from tailwise.evaluation import verdict
 from tailwise.evaluation.context import Context
-from tailwise.evaluation.metrics import Metrics, estimate_of
-from tailwise.evaluation.outcomes import Scored
-from tailwise.evaluation.report import Band, Chart, Dots, Line, Section, Table, Text
+from tailwise.evaluation.report import Band, Chart, Dots, Line, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, REFERENCE, Scale
-from tailwise.evaluation.report.formats import number, percent
-from tailwise.evaluation.report.page import Block, Tone
+from tailwise.evaluation.report.page import Block
 from tailwise.evaluation.sections.bins import Bins
 from tailwise.scores.segments import weighted_quantile
+from tailwise.verdicts import findings
+from tailwise.verdicts.formats import number, percent
+from tailwise.verdicts.metrics import Metrics, estimate_of
+from tailwise.verdicts.outcomes import Scored
+from tailwise.verdicts.text import TextTable, Tone
 
 _MOST_DOTS = 800
 _SEGMENTS = {
@@ -90,7 +91,7 @@ def _grouped(rows: Scored, point: Floats, context: Context) -> Chart:
     return Chart("Grouped by prediction", x_label, y_label, layers, caption, "percent")
 
 
-def _segment_table(metrics: Metrics, context: Context) -> Table:
+def _segment_table(metrics: Metrics, context: Context) -> TextTable:
     def line(part: Metrics, split: str, segment: str, meant: float) -> list[str]:
         # Ties, such as zeros, and drift make a segment differ from the share that was meant.
         share = part["n_rows"] / metrics["n_rows"]
@@ -107,7 +108,7 @@ def _segment_table(metrics: Metrics, context: Context) -> Table:
         "extreme. MAPE leaves out zeros."
     )
     header = ["Split", "Segment", "Rows", "MAPE", "MAE", "Bias"]
-    return Table(header, lines, "The normal rows and the extreme ones", caption, n_labels=2)
+    return TextTable(header, lines, "The normal rows and the extreme ones", caption, n_labels=2)
 
 
 def _slope_chart(rows: Scored, point: Floats, metrics: Metrics) -> Chart:
@@ -116,7 +117,7 @@ def _slope_chart(rows: Scored, point: Floats, metrics: Metrics) -> Chart:
     bins = Bins.by_size(predicted, weights, 10)
     x, y, slope = bins.mean(predicted), bins.mean(actual), estimate_of(metrics, "slope")
     layers: list[Line | Dots] = [Line(x, x, True, name="Slope 1", color=REFERENCE)]
-    caption = verdict.slope_finding(metrics).text
+    caption = findings.slope_finding(metrics).text
     if np.isfinite(slope.high - slope.low):
         centre_x, centre_y = (np.average(values, weights=weights) for values in (predicted, actual))
         fitted = centre_y + slope.value * (x - centre_x)
@@ -126,7 +127,7 @@ def _slope_chart(rows: Scored, point: Floats, metrics: Metrics) -> Chart:
     return Chart("Actual on predicted", "Mean prediction", "Mean actual value", layers, caption)
 
 
-def _totals(metrics: Metrics, context: Context) -> Table:
+def _totals(metrics: Metrics, context: Context) -> TextTable:
     segments = metrics["segments"]
     parts = {
         "All": metrics,
@@ -143,10 +144,10 @@ def _totals(metrics: Metrics, context: Context) -> Table:
     tones: dict[tuple[int, int], Tone] = {
         (2, place): "bad"
         for place, part in enumerate(parts.values(), start=1)
-        if context.point_is_mean and verdict.judge_total(part) in ("low", "high")
+        if context.point_is_mean and findings.judge_total(part) in ("low", "high")
     }
     caption = (
         "Rows are split by predicted value. The last two lines are a 95% interval. Where a few "
         "huge values make much of the total, a sample without them falls short of a right model."
     )
-    return Table(["", *parts], lines, "Totals", caption, tones=tones, narrow=True)
+    return TextTable(["", *parts], lines, "Totals", caption, tones=tones, narrow=True)

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from tailwise.arrays import Floats, Ints
 from tailwise.checks import as_row_values
-from tailwise.evaluation.report import Band, Chart, Dots, Line, Rule, Section, Table, Text
+from tailwise.evaluation.report import Band, Chart, Dots, Line, Rule, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, Scale
-from tailwise.evaluation.report.formats import label, number, percent
+from tailwise.verdicts.formats import label, number, percent
+from tailwise.verdicts.text import TextTable
 
 if TYPE_CHECKING:
     from tailwise.forecasting import Forecast
@@ -118,7 +119,7 @@ def _positions(times: pl.Series) -> np.ndarray:
     return (times.cast(pl.Datetime) if times.dtype.is_temporal() else times).to_numpy()
 
 
-def _cap_table(forecast: "Forecast", places: Ints, caps: Floats, chances: Floats) -> Table:
+def _cap_table(forecast: "Forecast", places: Ints, caps: Floats, chances: Floats) -> TextTable:
     lines = []
     for place in places:
         steps = forecast.distribution[_steps_of(forecast, place)]
@@ -129,4 +130,6 @@ def _cap_table(forecast: "Forecast", places: Ints, caps: Floats, chances: Floats
     if len(chances) > 1:
         caption += f" Of all {len(chances):,} series, about {chances.sum():,.0f} are expected to."
     header = ["Series", "Cap", "Highest median", "Highest q0.95", "Chance"]
-    return Table(header, lines, "Most likely to pass the cap", caption, bars=list(chances[places]))
+    return TextTable(
+        header, lines, "Most likely to pass the cap", caption, bars=list(chances[places])
+    )

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats
-from tailwise.evaluation import estimates
 from tailwise.evaluation.context import Context
-from tailwise.evaluation.metrics import Metrics
-from tailwise.evaluation.outcomes import Scored
 from tailwise.evaluation.report import Bars, Chart, Dots, Line, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, REFERENCE
-from tailwise.evaluation.report.formats import label
 from tailwise.evaluation.sections.bins import Bins, feature_bins
+from tailwise.verdicts import estimates
+from tailwise.verdicts.formats import label
+from tailwise.verdicts.metrics import Metrics
+from tailwise.verdicts.outcomes import Scored
 
 _N_FEATURES = 6
 _ROWS_TO_RANK_FEATURES = 20_000

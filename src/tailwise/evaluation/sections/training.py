@@ -7,7 +7,7 @@ import numpy as np
 from tailwise.engine.dataset import TrainingCurve
 from tailwise.evaluation.report import Chart, Line, Rule, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL
-from tailwise.evaluation.report.formats import label
+from tailwise.verdicts.formats import label
 
 _MOST_CURVES = 3
 _MOST_MARKED = 20

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from tailwise.experiments.runners.base import Failure, Job, Result, Shared, attempt
+from tailwise.runners.base import Failure, Job, Result, Shared, attempt
 
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",

@@ -1,15 +1,14 @@
 """Say in plain words what the figures show, and no more than they show."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from tailwise.evaluation.context import Context
-from tailwise.evaluation.estimates import Estimate, Judgement
-from tailwise.evaluation.metrics import Metrics, estimate_of, judge_slope, level_key
-from tailwise.evaluation.outcomes import Scored
-from tailwise.evaluation.report import Finding, Table, Verdict
-from tailwise.evaluation.report.formats import NO_FIGURE, counted, level_name, number, percent
-from tailwise.evaluation.report.page import Tone
+from tailwise.verdicts.estimates import Estimate, Judgement
+from tailwise.verdicts.formats import NO_FIGURE, counted, level_name, number, percent
+from tailwise.verdicts.metrics import Metrics, estimate_of, judge_slope, level_key
+from tailwise.verdicts.outcomes import Scored
+from tailwise.verdicts.text import Finding, TextTable, Tone, Verdict
 
 SCORE_NAMES = {"crps": "CRPS", "tail_score": "Tail score", "rmse": "RMSE", "mae": "MAE"}
 TONES: Mapping[Judgement, Tone] = {
@@ -23,16 +22,36 @@ _LEAST_EXPECTED = 5
 _TOO_LITTLE = "Too little data to be sure."
 
 
-def verdict(rows: Scored, metrics: Metrics, context: Context) -> Verdict:
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """What a verdict must know of a run, beside its figures.
+
+    Attributes
+    ----------
+    baseline, noun
+        How sentences name the baseline, and one scored row.
+    warnings
+        What must be seen before the figures are believed.
+    point_is_mean
+        False for a median, whose total and slope need not match the actual ones.
+    """
+
+    baseline: str = "the constant baseline"
+    noun: str = "held-out row"
+    warnings: Sequence[str] = ()
+    point_is_mean: bool = True
+
+
+def verdict(rows: Scored, metrics: Metrics, subject: Subject) -> Verdict:
     """Return the gain over the baseline, or that there is none, with the main findings."""
     findings = [_second_gain(metrics), _bands(rows, metrics), _far_tail(rows, metrics)]
-    if rows.point is not None and context.point_is_mean:
+    if rows.point is not None and subject.point_is_mean:
         findings += [_total(metrics), slope_finding(metrics)]
-    headline, detail, tone = _opening(metrics, context)
-    return Verdict(headline, detail, tone, list(filter(None, findings)), context.warnings)
+    headline, detail, tone = _opening(metrics, subject)
+    return Verdict(headline, detail, tone, list(filter(None, findings)), subject.warnings)
 
 
-def score_table(metrics: Metrics, caption: str = "") -> Table:
+def score_table(metrics: Metrics, caption: str = "") -> TextTable:
     """Return each score beside the baseline's."""
     names = [name for name in SCORE_NAMES if f"gain_{name}" in metrics]
     gains = [estimate_of(metrics, f"gain_{name}") for name in names]
@@ -47,7 +66,7 @@ def score_table(metrics: Metrics, caption: str = "") -> Table:
     ]
     tones = {(place, 3): gain_tone(gain) for place, gain in enumerate(gains)}
     header = ["Score", "Model", "Baseline", "Gain", "95% interval"]
-    return Table(header, lines, caption=caption, tones=tones)
+    return TextTable(header, lines, caption=caption, tones=tones)
 
 
 def gain_tone(gain: Estimate) -> Tone:
@@ -104,11 +123,11 @@ def _can_pass(metrics: Metrics, chance: float) -> bool:
     return metrics.get("n_rows", 0) * chance >= _LEAST_EXPECTED
 
 
-def _opening(metrics: Metrics, context: Context) -> tuple[str, str, Tone]:
-    scored = counted(metrics["n_rows"], context.noun)
+def _opening(metrics: Metrics, subject: Subject) -> tuple[str, str, Tone]:
+    scored = counted(metrics["n_rows"], subject.noun)
     if "gain" not in metrics:
         return "There is no baseline to compare with.", f"Scored on {scored}.", "neutral"
-    gain, baseline = estimate_of(metrics, "gain"), context.baseline
+    gain, baseline = estimate_of(metrics, "gain"), subject.baseline
     score = next(text for name, text in SCORE_NAMES.items() if f"gain_{name}" in metrics)
     change = f"{percent(abs(gain.value))} {'lower' if gain.value >= 0 else 'higher'}"
     found = f"On {scored}, its error ({score}) is {change} than the baseline's"

@@ -10,10 +10,10 @@ import polars as pl
 
 from tailwise import scores
 from tailwise.arrays import Bools, Floats
-from tailwise.evaluation import estimates
-from tailwise.evaluation.estimates import Estimate, Judgement
-from tailwise.evaluation.outcomes import Outcomes, Scored
 from tailwise.scores.segments import ratio, weighted_quantile
+from tailwise.verdicts import estimates
+from tailwise.verdicts.estimates import Estimate, Judgement
+from tailwise.verdicts.outcomes import Outcomes, Scored
 
 Metrics = dict[str, Any]
 

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from tailwise import DataError
-from tailwise.experiments.runners import Failure, cluster, open_runner
+from tailwise.runners import Failure, cluster, open_runner
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -57,7 +57,7 @@ def test_workers_end_when_their_parent_is_killed(tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
         "import os, time\n"
-        "from tailwise.experiments.runners import open_runner\n"
+        "from tailwise.runners import open_runner\n"
         "def nap(_, job):\n"
         "    os.write(1, b'%d\\n' % os.getpid())\n"
         "    time.sleep(600)\n"

@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from joblib import cpu_count, effective_n_jobs
 
 from tailwise.errors import DataError
-from tailwise.experiments.runners.base import Failure, Runner
-from tailwise.experiments.runners.cluster import connect
-from tailwise.experiments.runners.local import InProcess, ProcessPool
+from tailwise.runners.base import Failure, Runner
+from tailwise.runners.cluster import connect
+from tailwise.runners.local import InProcess, ProcessPool
 
 __all__ = ["Failure", "Runner", "open_runner"]
 

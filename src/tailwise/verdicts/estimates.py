@@ -8,7 +8,7 @@ from scipy import special
 
 from tailwise import scores
 from tailwise.arrays import Floats
-from tailwise.evaluation.outcomes import Scored
+from tailwise.verdicts.outcomes import Scored
 
 # Scores are too skewed for Student's t to hold on fewer rows.
 MIN_ROWS_FOR_A_GAIN = 10

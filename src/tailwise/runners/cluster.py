@@ -12,9 +12,9 @@ from types import ModuleType
 from urllib.parse import urlsplit
 
 from tailwise.errors import DataError
-from tailwise.experiments.environment import environment
-from tailwise.experiments.runners.base import Failure, Job, Result, Shared, attempt
 from tailwise.extras import require
+from tailwise.runners.base import Failure, Job, Result, Shared, attempt
+from tailwise.runners.environment import environment
 
 # A job whose worker or node is lost runs again this often before it counts as failed.
 _MAX_RETRIES = 3

@@ -12,9 +12,9 @@ from tailwise import scores
 from tailwise.arrays import Floats
 from tailwise.checks import as_weights
 from tailwise.distribution import Distribution
-from tailwise.evaluation.quantiles import Quantiles
 from tailwise.scores.gains import margin
 from tailwise.scores.segments import ratio, weighted_quantile
+from tailwise.verdicts.quantiles import Quantiles
 
 _BANDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _UPPER_LEVELS = (0.9, 0.95, 0.99, 0.999)
