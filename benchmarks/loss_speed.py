@@ -19,10 +19,20 @@ from benchmarks.markdown import number, table
 from tailwise import TailRegressor, losses
 
 N_COLUMNS = 20
+
+
+class GeneralHuberLoss(losses.HuberLoss):
+    """Always takes the path that is safe from overflow, to show what the fast path saves."""
+
+    def _plain_mean(self, prediction: Tensor, target: Tensor) -> None:
+        return None
+
+
 STEP_LOSSES = {
     "nn.MSELoss": nn.MSELoss(),
     "nn.MSELoss, again": nn.MSELoss(),  # Shows the noise of the measurement.
     "HuberLoss": losses.HuberLoss(),
+    "HuberLoss, general path": GeneralHuberLoss(),
     "LogCoshLoss": losses.LogCoshLoss(),
     # Errors that are small beside delta need a dearer formula.
     "LogCoshLoss(delta=10)": losses.LogCoshLoss(delta=10),

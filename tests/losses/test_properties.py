@@ -252,3 +252,10 @@ def test_a_copy_and_a_rebuilt_loss_are_the_same_loss(case):
 def test_the_suite_holds_every_loss():
     tested = {type(case.make()).__name__ for case in CASES.values()}
     assert tested == set(losses.__all__) - {"Loss"}
+
+
+@pytest.mark.parametrize("kind", [losses.HuberLoss, losses.LogCoshLoss])
+def test_a_closed_form_slope_is_the_gradient_over_delta(kind):
+    loss, prediction, target = kind(delta=2.0), np.linspace(-9, 9, 19), np.full(19, 0.5)
+    by_autograd = losses.Loss.slope(loss, prediction, target)
+    np.testing.assert_allclose(2.0 * loss.slope(prediction, target), by_autograd, rtol=1e-9)

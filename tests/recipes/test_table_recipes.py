@@ -11,8 +11,8 @@ from sklearn.base import clone
 
 from tailwise import DataError, TailRegressor, load, losses
 from tailwise.datasets import make_claims, make_prices
-from tailwise.recipes.choice import LOSSES
 from tailwise.recipes.glm import choose_family
+from tailwise.registry.losses import LOSSES
 from tailwise.registry.models import MODELS, model_names
 
 TRAIN, TEST = make_prices(4000, random_state=0), make_prices(3000, random_state=1)

@@ -3,12 +3,14 @@
 import copy
 import inspect
 import math
-from typing import Any, Literal, Self, get_args
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tailwise.arrays import Floats
 from tailwise.errors import DataError
 from tailwise.losses import checks
 
@@ -28,12 +30,40 @@ class Loss(nn.Module):
         The mean is the weighted one, and is 0 where no row has any weight.
     """
 
+    # What the recipes must know of a loss, in order to learn with it.
+    #: The argument that is a size of error, in the target's units. A recipe learns it if not given.
+    scale_argument: ClassVar[str | None] = None
+    #: Whether it is the squared error, with each row weighted by ``emphasis``.
+    is_squared: ClassVar[bool] = False
+
     def __init__(self, *, reduction: Reduction = "mean") -> None:
         super().__init__()
         if reduction not in get_args(Reduction):
             raise DataError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}.")
         self.reduction = reduction
         self._least_plain_mean = 0.0
+
+    @property
+    def level(self) -> float | None:
+        """The level of the quantile that is its best point, if that is one."""
+        return None
+
+    @classmethod
+    def emphasis(
+        cls, arguments: Mapping[str, Any], target: Tensor, recency: Floats, weights: Floats
+    ) -> Tensor:
+        """Return the weight that a squared loss with these ``arguments`` puts on each row."""
+        return torch.ones_like(target)
+
+    def slope(self, prediction: Floats, target: Floats) -> Floats:
+        """Return each pair's derivative by the prediction, up to one positive factor, for trees.
+
+        A subclass with a closed form gives it, since autograd takes longer than the trees do.
+        """
+        with torch.inference_mode(False), torch.enable_grad():
+            at = torch.tensor(prediction, requires_grad=True)
+            total = self._reduce(at, torch.tensor(target), weight=None, reduction="sum")
+            return torch.autograd.grad(total, at)[0].numpy()
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
         """Return the constructor's arguments, as a scikit-learn estimator does."""
@@ -52,6 +82,7 @@ class Loss(nn.Module):
         return ", ".join(f"{name}={value!r}" for name, value in shown.items() if value is not None)
 
     def forward(self, input: Any, target: Any, weight: Any = None) -> Any:
+        # The general path costs a training step 11% or more (benchmarks/loss_speed.py).
         if weight is None and self.reduction == "mean" and checks.is_plain(input, target):
             if input.shape != target.shape:
                 input, target = self._align(input, target)

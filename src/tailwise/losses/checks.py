@@ -44,9 +44,10 @@ def is_readable(tensor: Tensor) -> bool:
     """Say whether Python may branch on the values: not while compiling, tracing or mapping."""
     return not (
         torch.compiler.is_compiling()
-        or torch._C._is_tracing()
-        or torch._C._are_functorch_transforms_active()
+        or torch.jit.is_tracing()
         or tensor.is_meta
+        # Only a tensor inside a transform of torch.func unwraps to another.
+        or torch.func.debug_unwrap(tensor) is not tensor
     )
 
 
@@ -57,6 +58,7 @@ def is_plain(prediction: object, target: object) -> bool:
         and isinstance(target, Tensor)
         and prediction.dtype is target.dtype is torch.float32
         and target.is_cpu
+        and is_readable(prediction)
         and is_readable(target)
         and target.numel() > 0
     )

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tailwise.arrays import Floats
 from tailwise.errors import DataError
 from tailwise.losses import checks
 from tailwise.losses.base import Loss, Reduction, half_gap, weighted_square
@@ -28,6 +30,8 @@ class MSELoss(Loss):
     tensor(8.)
     """
 
+    is_squared = True
+
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor:
         return functional.mse_loss(prediction, target)
 
@@ -43,6 +47,10 @@ class MAELoss(Loss):
     >>> MAELoss(reduction="none")(torch.tensor([1.0, 5.0]), torch.tensor([2.0, 1.0]))
     tensor([1., 4.])
     """
+
+    @property
+    def level(self) -> float:
+        return 0.5
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor:
         return functional.l1_loss(prediction, target)
@@ -67,9 +75,14 @@ class HuberLoss(Loss):
     tensor(488.1667)
     """
 
+    scale_argument = "delta"
+
     def __init__(self, delta: float = 1.0, *, reduction: Reduction = "mean") -> None:
         super().__init__(reduction=reduction)
         self.delta = checks.number("delta", delta, above=0)
+
+    def slope(self, prediction: Floats, target: Floats) -> Floats:
+        return np.clip((prediction - target) / self.delta, -1, 1)
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor:
         return functional.huber_loss(prediction, target, delta=self._bend(target))
@@ -96,10 +109,15 @@ class LogCoshLoss(Loss):
     tensor(99.3069)
     """
 
+    scale_argument = "delta"
+
     def __init__(self, delta: float = 1.0, *, reduction: Reduction = "mean") -> None:
         super().__init__(reduction=reduction)
         self.delta = checks.number("delta", delta, above=1e-15, below=1e15)
         self._least_plain_mean = _QUADRATIC_BELOW**2 * self.delta**2
+
+    def slope(self, prediction: Floats, target: Floats) -> Floats:
+        return np.tanh((prediction - target) / self.delta)
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor | None:
         x = prediction - target if self.delta == 1 else (prediction - target) / self.delta
@@ -143,6 +161,10 @@ class QuantileLoss(Loss):
     def __init__(self, quantile: float = 0.5, *, reduction: Reduction = "mean") -> None:
         super().__init__(reduction=reduction)
         self.quantile = checks.number("quantile", quantile, above=0, below=1)
+
+    @property
+    def level(self) -> float:
+        return self.quantile
 
     def _plain_mean(self, prediction: Tensor, target: Tensor) -> Tensor:
         odds = self.quantile / (1 - self.quantile)

@@ -1,5 +1,8 @@
 """Losses that pull predictions towards rare targets, at the price of a bias."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -39,6 +42,8 @@ class DensityWeightedLoss(Loss):
     tensor([0.5556, 5.0000])
     """
 
+    is_squared = True
+
     def __init__(
         self,
         targets: ArrayLike | Tensor,
@@ -59,6 +64,12 @@ class DensityWeightedLoss(Loss):
         # Not buffers: model.half() must not round them.
         self._edges = torch.from_numpy(edges)
         self._weights = torch.from_numpy(weights / weights[edges.searchsorted(values)].mean())
+
+    @classmethod
+    def emphasis(
+        cls, arguments: Mapping[str, Any], target: Tensor, recency: Floats, weights: Floats
+    ) -> Tensor:
+        return cls(**{"targets": target, **arguments}).weigh(target)
 
     def weigh(self, target: Tensor) -> Tensor:
         """Return each target's weight, which any other loss also takes as ``weight``."""
@@ -91,6 +102,8 @@ class BalancedMSELoss(Loss):
     >>> BalancedMSELoss()(torch.tensor([0.0, 1.0]), torch.tensor([0.0, 1.0]))
     tensor(0.9482)
     """
+
+    scale_argument = "noise"
 
     def __init__(
         self,

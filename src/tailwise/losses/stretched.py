@@ -1,10 +1,12 @@
 """Stretched MSE: a weighted squared error on predictions pushed away from their mean."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from tailwise.arrays import Floats
 from tailwise.errors import DataError
 from tailwise.losses import checks
 from tailwise.losses.base import (
@@ -44,6 +46,8 @@ class StretchedMSELoss(Loss):
     array([ 40., 100., 580.], dtype=float32)
     """
 
+    is_squared = True
+
     def __init__(
         self,
         base_weight: float = 1.0,
@@ -80,6 +84,14 @@ class StretchedMSELoss(Loss):
                 "Pass the mean of the training targets to the constructor."
             )
         return self.prediction_mean + self.stretch_factor * (prediction - self.prediction_mean)
+
+    @classmethod
+    def emphasis(
+        cls, arguments: Mapping[str, Any], target: Tensor, recency: Floats, weights: Floats
+    ) -> Tensor:
+        # The weights are all that a recipe needs. A stretch about a fixed mean applies in training
+        # and in prediction alike, so a learner may as well put out the stretched value itself.
+        return cls(**arguments).weigh(target, recency, weights)
 
     def weigh(self, target: Tensor, temporal_weights: Any = None, weight: Any = None) -> Tensor:
         """Return each target's ``w``. Row weights count only towards the batch's means."""

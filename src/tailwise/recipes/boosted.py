@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 import xgboost as xgb
+from scipy import optimize
 from torch import Tensor
 
 from tailwise.arrays import Bools, Floats, Floats32
@@ -14,7 +15,7 @@ from tailwise.engine.trees import SQUARED, Boosting, Objective, Trees
 from tailwise.errors import DataError
 from tailwise.recipes.own_loss import call_own_loss
 from tailwise.recipes.task import Learned, Task
-from tailwise.registry.models import OWN_LOSS
+from tailwise.registry.models import MODELS, OWN_LOSS
 from tailwise.scores.segments import weighted_quantile
 from tailwise.storage import stored
 
@@ -22,11 +23,6 @@ PairFunction = Callable[[Floats, Floats], Floats]  # Of (points, targets).
 
 _BOOSTING = {"default": Boosting(), "best": Boosting(rate=0.04, max_rounds=1500, patience=4)}
 _QUICK = Boosting(rate=0.3, max_rounds=48, patience=1, tolerance=0.003)
-# Of the error over delta. Autograd would give the same, and take longer than the trees do.
-_SLOPES: dict[str, Callable[[Floats], Floats]] = {
-    "huber": lambda bends: bends.clip(-1, 1),
-    "log_cosh": np.tanh,
-}
 _LEAST_CURVATURE = 0.01  # Of the usual one, where a loss is flat.
 _LEAST_REACH, _START_PRECISION = 1e-3, 1e-4  # In standard units.
 
@@ -51,7 +47,8 @@ def learn_xgboost(task: Task) -> Learned:
 
 def first_guess(task: Task) -> tuple[Trees, Floats]:
     """Grow a hybrid's trees. Some losses are left to the network, and the trees learn the mean."""
-    return grow(task.squared() if task.choice.name in ("balanced_mse", OWN_LOSS) else task)
+    is_left = task.choice.name in (OWN_LOSS, *MODELS["xgboost"].refuses)
+    return grow(task.squared() if is_left else task)
 
 
 def boosting_for(task: Task) -> Boosting:
@@ -63,23 +60,19 @@ def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
     boosting, level = boosting_for(task), task.choice.level
     if task.choice.is_squared:
         objective = SQUARED
-    elif task.choice.name in ("mae", "quantile"):
+    elif level is not None:
         # XGBoost sets each leaf to a quantile of its errors, since these have no curvature.
         loss = task.built_in_loss()
         objective = Objective(
             "reg:quantileerror", loss, lambda y, w: float(weighted_quantile(y, level, w))
         )
         boosting = replace(boosting, parameters={"quantile_alpha": level})
+    elif task.choice.name == OWN_LOSS:
+        objective = _own_objective(task)
     else:
-        objective = (
-            _own_objective(task) if task.choice.name == OWN_LOSS else _robust_objective(task)
-        )
+        loss = task.built_in_loss()
+        objective = _objective(loss, loss.slope)
     return Trees.fit(task.sample, boosting, task.settings, objective, learn_from)
-
-
-def _robust_objective(task: Task) -> Objective:
-    slope = _SLOPES[task.choice.name]
-    return _objective(task.built_in_loss(), lambda points, y: slope((points - y) / task.delta))
 
 
 def _own_objective(task: Task) -> Objective:
@@ -130,11 +123,12 @@ def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
         return weights * slopes(points, y), weights * np.maximum(curvature, _LEAST_CURVATURE * unit)
 
     def start(y: Floats, weights: Floats) -> float:
+        def total_slope(point: float) -> float:
+            return float(slopes(np.full(len(y), point), y) @ weights)
+
         low, high = y.min(), y.max()
-        while high - low > _START_PRECISION:
-            middle = (low + high) / 2
-            rises = slopes(np.full(len(y), middle), y) @ weights > 0
-            low, high = (low, middle) if rises else (middle, high)
-        return float(low + high) / 2
+        if total_slope(low) >= 0 or total_slope(high) <= 0:  # The best point is at an end.
+            return float(low if total_slope(low) >= 0 else high)
+        return optimize.brentq(total_slope, low, high, xtol=_START_PRECISION)
 
     return Objective(derivatives, losses, start)

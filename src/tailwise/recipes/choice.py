@@ -5,27 +5,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from tailwise import losses
+from tailwise.arrays import Floats
 from tailwise.checks import require_choice
 from tailwise.engine.dataset import Settings
 from tailwise.errors import DataError
 from tailwise.recipes.own_loss import check_own_loss
+from tailwise.registry.losses import DEFAULT_LOSS, ESTIMATOR_ARGUMENTS, LOSSES, losses_with
 from tailwise.registry.models import MODELS, OWN_LOSS, Job, model_names
 from tailwise.storage import stored
 
-LOSSES: dict[str, type[losses.Loss]] = {
-    "mse": losses.MSELoss,
-    "mae": losses.MAELoss,
-    "huber": losses.HuberLoss,
-    "log_cosh": losses.LogCoshLoss,
-    "quantile": losses.QuantileLoss,
-    "stretched_mse": losses.StretchedMSELoss,
-    "density_weighted": losses.DensityWeightedLoss,
-    "balanced_mse": losses.BalancedMSELoss,
-}
-# Marked here, since the losses themselves import only torch and NumPy.
-_NAMES = {stored(f"loss/{name}")(cls): name for name, cls in LOSSES.items()}
-_TAKEN_BY = {"delta": ("huber", "log_cosh"), "quantile": ("quantile",)}
+# Tagged here, since the losses themselves import only torch and NumPy.
+_NAMES = {stored(f"loss/{name}")(entry.load()): name for name, entry in LOSSES.items()}
+_ANY_TARGETS = np.zeros(1)
 
 
 @dataclass(frozen=True)
@@ -39,17 +33,17 @@ class Choice:
     @classmethod
     def of(cls, settings: Settings) -> "Choice":
         """Read ``loss``, ``delta`` and ``quantile``, and refuse those that make no sense."""
-        loss: Any = "mse" if settings.loss is None else settings.loss
+        loss: Any = DEFAULT_LOSS if settings.loss is None else settings.loss
         if isinstance(loss, Mapping):
             arguments = dict(loss)
             name = _name(str(arguments.pop("name", None)))
         else:
             name = _name(loss)
             arguments = loss.get_params() if type(loss) in _NAMES else {}
-        for argument, takers in _TAKEN_BY.items():
+        for argument in ESTIMATOR_ARGUMENTS:
             if (value := getattr(settings, argument)) is None:
                 continue
-            if name not in takers:
+            if name not in (takers := losses_with(argument)):
                 raise DataError(
                     f"{argument} belongs to the loss {' or '.join(takers)}, but the loss is {name}."
                 )
@@ -59,22 +53,36 @@ class Choice:
         return cls(OWN_LOSS, own=loss) if name == OWN_LOSS else cls(name, _checked(name, arguments))
 
     @property
-    def delta(self) -> float | None:
-        """The loss's scale, if the user fixed it."""
-        return self.arguments.get("delta", self.arguments.get("noise"))
+    def kind(self) -> type[losses.Loss]:
+        """The loss's class. That of a user's own loss claims nothing about it."""
+        return losses.Loss if self.name == OWN_LOSS else LOSSES[self.name].load()
 
     @property
-    def level(self) -> float:
-        return self.arguments.get("quantile", 0.5)
+    def delta(self) -> float | None:
+        """The loss's scale, if the user fixed it."""
+        return self.arguments.get(self.kind.scale_argument or "")
+
+    @property
+    def level(self) -> float | None:
+        """The level of the quantile that the loss aims at, if it aims at one."""
+        return _make(self.kind, self.arguments, _ANY_TARGETS).level
 
     @property
     def is_squared(self) -> bool:
-        """Whether it is the squared error, perhaps with weights that depend on the target."""
-        return self.name in ("mse", "stretched_mse", "density_weighted")
+        return self.kind.is_squared
 
     @property
     def has_delta(self) -> bool:
-        return self.name in ("huber", "log_cosh", "balanced_mse")
+        return self.kind.scale_argument is not None
+
+    def standard(self, delta: float, targets: Floats) -> losses.Loss:
+        """Return the loss for a standard target, without the weights of its ``emphasis``."""
+        if self.is_squared:
+            return losses.MSELoss()
+        arguments = {k: v for k, v in self.arguments.items() if k not in ("reduction", "targets")}
+        if self.kind.scale_argument:
+            arguments[self.kind.scale_argument] = delta
+        return _make(self.kind, arguments, targets)
 
 
 def check_model(settings: Settings, job: Job) -> None:
@@ -82,7 +90,7 @@ def check_model(settings: Settings, job: Job) -> None:
     model, recipes = settings.model or "default", model_names(job, "recipe")
     require_choice(model, "model", model_names(job))
     if model not in recipes:
-        if given := [n for n in ("loss", *_TAKEN_BY) if getattr(settings, n) is not None]:
+        if given := [n for n in ("loss", *ESTIMATOR_ARGUMENTS) if getattr(settings, n) is not None]:
             raise DataError(
                 f"The {model} model takes no {given[0]}: it gives the whole distribution, and "
                 "best_point gives the point for any loss. To train with a loss, choose a model "
@@ -118,13 +126,19 @@ def _name(loss: Any) -> str:
     return _NAMES.get(type(loss), OWN_LOSS)
 
 
+def _make(kind: Any, arguments: Mapping[str, Any], targets: Floats) -> losses.Loss:
+    """Construct a loss. One that reads the training ``targets`` gets these, unless it has some."""
+    takes_targets = "targets" in inspect.signature(kind).parameters
+    return kind(**{"targets": targets, **arguments} if takes_targets else arguments)
+
+
 def _checked(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return ``arguments`` as the loss's constructor reads them."""
-    known = inspect.signature(LOSSES[name]).parameters
+    kind = LOSSES[name].load()
+    known = inspect.signature(kind).parameters
     if unknown := [key for key in arguments if key not in known]:
         raise DataError(
             f"The loss {name} has no argument {unknown[0]!r}. It takes {', '.join(known)}."
         )
-    stand_in: dict[str, Any] = {"targets": [0.0]} if name == "density_weighted" else {}
-    read = LOSSES[name](**{**stand_in, **arguments}).get_params()
+    read = _make(kind, arguments, _ANY_TARGETS).get_params()
     return {key: read[key] for key in arguments if read[key] is not None}

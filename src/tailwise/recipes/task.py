@@ -12,7 +12,7 @@ from torch import Tensor
 from tailwise import losses
 from tailwise.arrays import Bools, Floats, Ints
 from tailwise.engine.dataset import Dataset, Rows, Settings, TrainingCurve
-from tailwise.recipes.choice import LOSSES, Choice
+from tailwise.recipes.choice import Choice
 from tailwise.recipes.own_loss import call_own_loss
 from tailwise.recipes.scaling import Scaling, per_exposure
 from tailwise.registry.models import OWN_LOSS
@@ -88,17 +88,9 @@ class Task:
             if n_held >= _ENOUGH_HELD_OUT and (self.quick or self.settings.preset != "best"):
                 return
 
-    def built_in_loss(self, reduction: Any = "mean") -> losses.Loss:
+    def built_in_loss(self) -> losses.Loss:
         """Return the chosen loss for the standard target, without its own weights."""
-        name, delta = self.choice.name, float(np.clip(self.delta, *_DELTA_RANGE))
-        arguments: dict[str, tuple[Any, ...]] = {
-            "huber": (delta,),
-            "log_cosh": (delta,),
-            "quantile": (self.choice.level,),
-            "balanced_mse": (delta, self.sample.y),
-        }
-        make: Any = LOSSES["mse" if self.choice.is_squared else name]
-        return make(*arguments.get(name, ()), reduction=reduction)
+        return self.choice.standard(float(np.clip(self.delta, *_DELTA_RANGE)), self.sample.y)
 
     @property
     def floor(self) -> float:
@@ -149,21 +141,12 @@ class Task:
         return float(optimize.minimize_scalar(cost, bounds=bounds, options={"xatol": 1e-4}).x)
 
 
-def _emphasis(choice: Choice, sample: Dataset, y: Floats, sizes: Floats | float) -> Floats | float:
-    """Return the weights that a squared loss puts on each row.
-
-    They are all that is left of stretched MSE. Its stretch about a fixed mean must be applied in
-    training and in prediction alike, so a learner may as well put out the stretched value itself.
-    """
+def _emphasis(choice: Choice, sample: Dataset, y: Floats, sizes: Floats | float) -> Floats:
+    """Return the weights that the loss itself puts on each row."""
     # Targets and means that the user fixed are in the target's own units.
     is_fixed = "targets" in choice.arguments or "target_mean" in choice.arguments
     target = torch.tensor(y if is_fixed else y / sizes)
-    if choice.name == "density_weighted":
-        arguments: dict[str, Any] = {"targets": target, **choice.arguments}
-        return losses.DensityWeightedLoss(**arguments).weigh(target).numpy()
-    if choice.name == "stretched_mse":
-        # Without an order in time, every row is as recent as any other.
-        recency = np.ones(len(y)) if sample.recency is None else sample.recency
-        loss = losses.StretchedMSELoss(**choice.arguments)
-        return loss.weigh(target, recency, sample.weights).numpy().clip(min=_LEAST_EMPHASIS)
-    return 1.0
+    # Without an order in time, every row is as recent as any other.
+    recency = np.ones(len(y)) if sample.recency is None else sample.recency
+    weights = choice.kind.emphasis(choice.arguments, target, recency, sample.weights)
+    return weights.numpy().clip(min=_LEAST_EMPHASIS)
