@@ -24,9 +24,9 @@ import safetensors.numpy
 from tailwise import DataError, storage
 from tailwise.data import ReadOptions, read_panel, suspects
 from tailwise.data.cells import ROW
-from tailwise.data.reader import read_leniently
+from tailwise.data.columns.conversion import ColumnConverter
+from tailwise.data.pipeline import read_leniently
 from tailwise.data.reading import Dialect
-from tailwise.data.typist import Typist
 from tailwise.values import dates, numbers
 from tailwise.values.days import ORDERS
 
@@ -108,7 +108,7 @@ def type_column(seeds, rng):
                 assert value == expected, cell
     options = rng.choice([ReadOptions(), ReadOptions(decimal=decimal, date_order=order)])
     frame = pl.DataFrame({"x": cells}).with_row_index(ROW)
-    Typist(frame, options, Dialect("text"), None).convert((), {})["x"].to_list()
+    ColumnConverter(frame, options, Dialect("text"), None).convert((), {})["x"].to_list()
 
 
 def as_float(cell):

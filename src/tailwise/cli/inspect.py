@@ -26,7 +26,7 @@ def inspect(file: InputFile, /, *, flags: ReadFlags = NO_FLAGS) -> None:
         A CSV, Parquet or Excel file, or "-" for standard input.
     """
     from tailwise.data import suspects
-    from tailwise.data.reader import read_leniently
+    from tailwise.data.pipeline import read_leniently
 
     table = read_leniently(file, flags.options())
     frame = table.frame
@@ -108,10 +108,10 @@ def _skipped(skipped: "pl.DataFrame") -> Iterator[str]:
 def _as_series(table: "Table") -> tuple["PanelTable | None", list[str]]:
     """Say how forecast would read the table, unless it has no time."""
     from tailwise.data.panels import as_panel
-    from tailwise.data.shapes import NoTimeError, Roles
+    from tailwise.data.panels.shapes import NamedRoles, NoTimeError
 
     try:
-        panel = as_panel(table, Roles())
+        panel = as_panel(table, NamedRoles())
     except NoTimeError:
         return None, []
     except DataError as error:

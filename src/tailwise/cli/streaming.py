@@ -10,18 +10,14 @@ import polars as pl
 
 from tailwise.arrays import Floats
 from tailwise.atomic import PathLike
-from tailwise.data import Reading, ReadOptions, Table
-from tailwise.data.cells import ROW
-from tailwise.data.reader import read_blocks
-from tailwise.data.reading import ColumnType, Dialect
-from tailwise.data.series_ids import is_named_as_id
+from tailwise.data import ROW, ColumnType, Dialect, Reading, ReadOptions, Table, read_blocks
 from tailwise.data.writer import is_parquet, write_blocks
 from tailwise.distribution.answers import Questions
 from tailwise.errors import DataError
 from tailwise.preprocessing.encoders import Categories, Dates
 from tailwise.regression.regressor import Point, TailRegressor
 from tailwise.values.days import ORDERS
-from tailwise.values.names import find_column, listed, match_column, match_columns
+from tailwise.values.names import find_column, is_named_as_id, listed, match_column, match_columns
 
 _ROWS_PER_CALL = 1 << 16
 _CELLS_PER_CALL = 1 << 22

@@ -1,4 +1,16 @@
-"""Reading and writing files."""
+"""Reading and writing files.
+
+``pipeline`` takes a file through these steps, and returns a ``table.Table``:
+
+    source      a path or a pipe, unpacked and decoded
+    formats/    delimited text, a workbook or Parquet, as blocks of cells
+    rows/       the header, and the rows that are not data
+    columns/    each column as numbers, dates or labels
+    panels/     for a forecast, one row for each series and time
+
+``reading`` holds the user's options and the record that a model keeps. ``suspects`` finds what
+``tailwise inspect`` points out, and ``writer`` writes tables. What a cell means is in ``values``.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,7 +20,7 @@ from tailwise.data.reading import ColumnType, Dialect, Reading, ReadOptions
 if TYPE_CHECKING:
     from tailwise.data.cells import ROW
     from tailwise.data.panels import PanelTable, read_panel
-    from tailwise.data.reader import read, read_blocks, read_table
+    from tailwise.data.pipeline import read, read_blocks, read_table
     from tailwise.data.table import Table
     from tailwise.data.writer import write_table
 
@@ -32,9 +44,9 @@ _LAZY = {
     "ROW": "cells",
     "PanelTable": "panels",
     "read_panel": "panels",
-    "read": "reader",
-    "read_blocks": "reader",
-    "read_table": "reader",
+    "read": "pipeline",
+    "read_blocks": "pipeline",
+    "read_table": "pipeline",
     "Table": "table",
     "write_table": "writer",
 }

@@ -30,7 +30,9 @@ def likely_codes(frame: pl.DataFrame) -> Iterator[str]:
         cells = [f"{name!r} ({n:,} cells)" for name, n in counts.items()]
         more = f" and {len(cells) - _MOST_LISTED:,} more" if len(cells) > _MOST_LISTED else ""
         is_real_elsewhere = any(c.name not in counts and (c == code).any() for c in numeric)
-        entries = [f"{name}={code:.15g}" for name in counts] * is_real_elsewhere or [f"{code:.15g}"]
+        entries = (
+            [f"{name}={code:.15g}" for name in counts] if is_real_elsewhere else [f"{code:.15g}"]
+        )
         yield (
             f"{code:.15g} looks like a code for missing in "
             f"{', '.join(cells[:_MOST_LISTED])}{more}. "

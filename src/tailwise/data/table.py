@@ -6,8 +6,8 @@ from functools import cached_property
 import polars as pl
 
 from tailwise.data.cells import ROW
+from tailwise.data.columns.conversion import ColumnConverter
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
-from tailwise.data.typist import Typist
 from tailwise.errors import DataError
 from tailwise.values import numbers
 from tailwise.values.cells import is_missing_word
@@ -55,9 +55,9 @@ class Table:
                 ReadOptions(), self.reading.dialect, {column.name: ColumnType("number")}
             )
             cells = pl.DataFrame([self.lines.alias(ROW), text])
-            typist = Typist(cells, ReadOptions(), self.reading.dialect, known)
-            column = typist.convert(categorical=(), codes={}).to_series()
-            raise_problems(typist.problems)
+            converter = ColumnConverter(cells, ReadOptions(), self.reading.dialect, known)
+            column = converter.convert(categorical=(), codes={}).to_series()
+            raise_problems(converter.problems)
         return column.cast(pl.Float64)
 
     def require(self, valid: pl.Series, values: pl.Series, wanted: str) -> None:
@@ -75,7 +75,8 @@ class Table:
 
 def raise_problems(problems: list[str]) -> None:
     """Raise one ``DataError`` for the first few problems, if there are any."""
-    if problems:
-        rest = len(problems) - _MOST_PROBLEMS
-        more = [f"{rest:,} more columns have problems; tailwise inspect lists them."] * (rest > 0)
-        raise DataError("\n".join([*problems[:_MOST_PROBLEMS], *more]))
+    shown = problems[:_MOST_PROBLEMS]
+    if n_more := len(problems) - len(shown):
+        shown.append(f"{n_more:,} more columns have problems; tailwise inspect lists them.")
+    if shown:
+        raise DataError("\n".join(shown))

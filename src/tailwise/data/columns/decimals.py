@@ -8,7 +8,7 @@ from tailwise.data.reading import Reading
 
 
 @dataclass(frozen=True)
-class Evidence:
+class DecimalEvidence:
     """What else bears on the mark: the file's other columns, its dialect, and a model's file."""
 
     shown: set[str]  # The marks that other columns prove.

@@ -8,17 +8,17 @@ from typing import Any
 import polars as pl
 
 from tailwise.data.cells import ROW
-from tailwise.data.clutter import N_BOTTOM_ROWS
-from tailwise.data.delimited import DelimitedFile
-from tailwise.data.gathering import gather
-from tailwise.data.layout import Layout
-from tailwise.data.parquet import ParquetFile
+from tailwise.data.columns.conversion import ColumnConverter, missing_codes
+from tailwise.data.columns.plain_numbers import gather
+from tailwise.data.formats.delimited import DelimitedFile
+from tailwise.data.formats.parquet import ParquetFile
+from tailwise.data.formats.workbook import WorkbookFile
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
+from tailwise.data.rows.clutter import N_BOTTOM_ROWS
+from tailwise.data.rows.layout import Layout
+from tailwise.data.rows.skipping import describe, tidy, without_blank_columns
 from tailwise.data.source import Source, as_file, file_format
 from tailwise.data.table import Table, raise_problems
-from tailwise.data.tidying import describe, tidy, without_blank_columns
-from tailwise.data.typist import Typist, missing_codes
-from tailwise.data.workbook import WorkbookFile
 from tailwise.errors import DataError
 from tailwise.values.cells import NUMBER
 from tailwise.values.names import find_column, match_columns
@@ -150,13 +150,13 @@ def _type(
     names = cells.columns[1:]
     dropped = match_columns(options.drop, names)
     kept = [name for name in (names if only is None else only) if name not in dropped]
-    typist = Typist(cells[[ROW, *kept]], options, file.dialect, earlier)
-    frame = typist.convert(
+    converter = ColumnConverter(cells[[ROW, *kept]], options, file.dialect, earlier)
+    frame = converter.convert(
         match_columns(options.categorical, names), missing_codes(options.missing, names)
     )
-    notes = [*(file.layout.notes if file.layout else []), *describe(skipped), *typist.notes]
-    reading = Reading(options, file.dialect, typist.types)
-    return Table(frame, reading, cells[ROW].alias("row"), skipped, notes, typist.problems)
+    notes = [*(file.layout.notes if file.layout else []), *describe(skipped), *converter.notes]
+    reading = Reading(options, file.dialect, converter.types)
+    return Table(frame, reading, cells[ROW].alias("row"), skipped, notes, converter.problems)
 
 
 def _refuse_change(seen: dict[str, ColumnType], table: Table) -> None:

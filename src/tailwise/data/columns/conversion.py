@@ -10,7 +10,7 @@ import polars as pl
 
 from tailwise import limits
 from tailwise.data.cells import ROW
-from tailwise.data.decimals import Evidence
+from tailwise.data.columns.decimals import DecimalEvidence
 from tailwise.data.reading import ColumnType, Dialect, Reading, ReadOptions
 from tailwise.errors import DataError
 from tailwise.values import dates, numbers
@@ -24,7 +24,7 @@ _MOST_FLAGS = 8
 _FEWEST_IDS = 20
 
 
-class Typist:
+class ColumnConverter:
     """Types the columns of one block of cells, and records what it decided and what is wrong."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Typist:
                 column = self.columns[name] = _without_words(column, codes[name])
             kind = "text" if name in categorical else self._kind(column)
             self.types[name] = ColumnType(kind, _shown_mark(column) if kind == "number" else None)
-        self.evidence = Evidence(
+        self.evidence = DecimalEvidence(
             {type.format for type in self.types.values() if type.format},
             self.dialect.delimiter if len(self.columns) > 1 else None,
             self.dialect.format == "workbook",

@@ -7,7 +7,7 @@ import polars as pl
 
 from tailwise.arrays import Bools, Floats
 from tailwise.data.cells import ROW
-from tailwise.data.layout import Layout
+from tailwise.data.rows.layout import Layout
 from tailwise.values import numbers
 from tailwise.values.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify, classify_rows
 from tailwise.values.names import category_key

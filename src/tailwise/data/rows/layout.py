@@ -44,7 +44,7 @@ def find_layout(rows: list[list[str]], header: int | None, earlier: Reading | No
         raise DataError(f"--header is {header}, but the file has only {len(rows)} rows.")
     if header is None and earlier:
         header = _earlier_header(rows, earlier)
-    top = _Top(rows, classify_rows(rows, width), first=header or 0)
+    top = _FirstRows(rows, classify_rows(rows, width), first=header or 0)
     header = top.find_header() if header is None else header
     cells = [cell.strip() for cell in rows[header - 1]] if header else [""] * (width - 1)
     if header and _has_row_names(rows[header:], len(cells)):
@@ -78,7 +78,7 @@ def joined(row: list[str]) -> str:
     return ", ".join(cell.strip() for cell in row if cell.strip())
 
 
-class _Top:
+class _FirstRows:
     """A file's first rows, each judged by how well it fits the columns below."""
 
     def __init__(self, rows: list[list[str]], looks: Ints, first: int) -> None:

@@ -18,7 +18,7 @@ _N_SCREENED_TIMES = 8
 _TIME = "\0time"
 
 
-class _Fit(NamedTuple):
+class _IdCandidate(NamedTuple):
     n_series: int
     n_repeats: int
     names: tuple[str, ...]
@@ -41,7 +41,7 @@ def find_ids(labels: pl.DataFrame, times: pl.Series | None) -> tuple[str, ...] |
     rows = labels.select(candidates).with_columns(ranks.alias(_TIME))
     step = max(int(rows.select(pl.max(_TIME)).item()) // _N_SCREENED_TIMES, 1)
     few = rows.filter(pl.col(_TIME) % step == 0)
-    fits: list[_Fit] = []
+    fits: list[_IdCandidate] = []
     for size in range(times is None, _MOST_COLUMNS + 1):
         for names in combinations(candidates, size):
             if few.height - few.n_unique([*names, _TIME]) <= few.height // 4:
@@ -71,12 +71,12 @@ def _name_of_one_series(columns: Sequence[pl.Series]) -> tuple[str, ...]:
     return ()
 
 
-def _fit(rows: pl.DataFrame, names: tuple[str, ...], is_long: bool) -> list[_Fit]:
+def _fit(rows: pl.DataFrame, names: tuple[str, ...], is_long: bool) -> list[_IdCandidate]:
     n_repeats = rows.height - rows.n_unique([*names, _TIME])
     if n_repeats > _FEW_REPEATS * rows.height:
         return []
     if not names:
-        return [_Fit(1, n_repeats, names)]
+        return [_IdCandidate(1, n_repeats, names)]
     spans = rows.group_by(names).agg(pl.max(_TIME) - pl.min(_TIME) + 1)[_TIME]
     may_be_measure = any(rows[n].dtype != pl.String and not is_named_as_id(n) for n in names)
     broken = rows.height < _UNBROKEN * int(spans.cast(pl.Int64).sum())
@@ -84,10 +84,10 @@ def _fit(rows: pl.DataFrame, names: tuple[str, ...], is_long: bool) -> list[_Fit
     is_short = 2 * len(spans) > rows.height and names != ("unique_id",)
     if is_long and (is_short or (may_be_measure and broken)):
         return []
-    return [_Fit(len(spans), n_repeats, names)]
+    return [_IdCandidate(len(spans), n_repeats, names)]
 
 
-def _best(rows: pl.DataFrame, fits: list[_Fit]) -> _Fit:
+def _best(rows: pl.DataFrame, fits: list[_IdCandidate]) -> _IdCandidate:
     """Prefer columns that leave no repeats, unless they cut the series into many more."""
     fewest = min(fit.n_series for fit in fits)
     exact = [fit for fit in fits if not fit.n_repeats and fit.n_series <= 1.5 * fewest + 1]

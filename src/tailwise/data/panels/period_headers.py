@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tailwise.data.times import part_of
+from tailwise.data.panels.time_columns import part_of
 from tailwise.values import dates
 from tailwise.values.days import MONTHS, PLAUSIBLE_YEARS, are_serial_days
 from tailwise.values.names import name_key
@@ -17,7 +17,7 @@ _PREFIX = r"^(?:X|[^\W0-9]+[ _.:-]+)"
 
 
 @dataclass(frozen=True)
-class Periods:
+class PeriodColumns:
     """Columns that each hold one period. ``part`` is set if the rows give the rest of the time."""
 
     names: list[str]
@@ -27,23 +27,27 @@ class Periods:
 
 def find_periods(
     frame: pl.DataFrame, row_time: tuple[str, ...], date_order: str | None
-) -> Periods | None:
+) -> PeriodColumns | None:
     """Return the columns named for periods, if any are. ``row_time`` is the rows' own time."""
     names = pl.Series("the header", frame.columns)
     for stamps in (names, names.str.replace(_PREFIX, "")):
         dated = dates.is_date(stamps)
         if dated.sum() >= 2 and (order := dates.find_format(stamps.filter(dated), date_order)):
-            return Periods(names.filter(dated).to_list(), dates.parse(stamps.filter(dated), order))
+            return PeriodColumns(
+                names.filter(dated).to_list(), dates.parse(stamps.filter(dated), order)
+            )
     parts = [part_of(frame[name]) for name in row_time]
     by_day = parts in (["date"], ["year", "month", "day"])
     if by_day and (clock := dates.parse_clock(names)).count() >= 2:
-        return Periods(names.filter(clock.is_not_null()).to_list(), clock.drop_nulls(), "clock")
+        return PeriodColumns(
+            names.filter(clock.is_not_null()).to_list(), clock.drop_nulls(), "clock"
+        )
     months = {name: MONTHS[key] for name in names if (key := name_key(name).strip(".")) in MONTHS}
     if parts == ["year"] and len(months) >= 3:
-        return Periods(list(months), pl.Series(months.values()), "month")
+        return PeriodColumns(list(months), pl.Series(months.values()), "month")
     prefix, numbers = _numbered(frame.columns)
     steps = sorted(numbers.values())
-    found = Periods(list(numbers), pl.Series(numbers.values(), dtype=pl.Int64))
+    found = PeriodColumns(list(numbers), pl.Series(numbers.values(), dtype=pl.Int64))
     if len(steps) < 2 or len(set(steps)) < len(steps):
         return None
     for part, fits in {
@@ -55,9 +59,9 @@ def find_periods(
         and steps[0] <= 1,
     }.items():
         if fits:
-            return Periods(found.names, found.values, part)
+            return PeriodColumns(found.names, found.values, part)
     if not prefix and are_serial_days([str(step) for step in steps]):
-        return Periods(found.names, from_numbers(found.values))
+        return PeriodColumns(found.names, from_numbers(found.values))
     # Beside a time column, "cell_1" and "cell_2" are series.
     are_years = all(step in PLAUSIBLE_YEARS for step in steps)
     return found if not row_time and (are_years or len(steps) >= 3) else None

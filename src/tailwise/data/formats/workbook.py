@@ -10,8 +10,8 @@ import polars as pl
 
 from tailwise import limits
 from tailwise.data.cells import ROW
-from tailwise.data.layout import N_TOP_ROWS, find_layout
 from tailwise.data.reading import Dialect, Reading, ReadOptions
+from tailwise.data.rows.layout import N_TOP_ROWS, find_layout
 from tailwise.data.source import ARCHIVE_ERRORS, check_unpacked
 from tailwise.errors import DataError
 from tailwise.values.names import find_column, listed

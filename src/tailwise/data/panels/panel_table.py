@@ -6,12 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
-from tailwise.data.reader import read
+from tailwise.data.panels.shapes import NO_ID, NamedRoles, as_long
+from tailwise.data.panels.time_columns import join_time, time_choices
+from tailwise.data.pipeline import read
 from tailwise.data.reading import PanelShape, Reading, ReadOptions
-from tailwise.data.shapes import NO_ID, Roles, as_long
 from tailwise.data.source import Source
 from tailwise.data.table import Table
-from tailwise.data.times import join_time, time_choices
 from tailwise.errors import DataError
 from tailwise.values.names import find_column, listed, match_columns, quoted
 from tailwise.values.repeats import repeat_error
@@ -92,10 +92,10 @@ def read_panel(
     id, time = ([names] if isinstance(names, str) else list(names or ()) for names in (id, time))
     as_typed = [*options.categorical, *(id if id != [NO_ID] else ())]
     table = read(source, replace(options, categorical=as_typed), earlier)
-    return as_panel(table, Roles(id, time, target), earlier.panel if earlier else None)
+    return as_panel(table, NamedRoles(id, time, target), earlier.panel if earlier else None)
 
 
-def as_panel(table: Table, roles: Roles, before: PanelShape | None = None) -> PanelTable:
+def as_panel(table: Table, roles: NamedRoles, before: PanelShape | None = None) -> PanelTable:
     """Reshape a table that has been read. ``before`` is the shape of a model's own history."""
     long = as_long(table, roles, before)
     frame, notes = long.frame, [*table.notes, *long.notes]

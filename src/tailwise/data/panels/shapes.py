@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from tailwise import limits
-from tailwise.data.periods import Periods, find_periods
+from tailwise.data.panels.period_headers import PeriodColumns, find_periods
+from tailwise.data.panels.series_ids import find_ids
+from tailwise.data.panels.time_columns import join_time, part_of, time_choices
 from tailwise.data.reading import PanelShape
-from tailwise.data.series_ids import find_ids
 from tailwise.data.table import Table
-from tailwise.data.times import join_time, part_of, time_choices
 from tailwise.errors import DataError
 from tailwise.values.names import (
     find_column,
@@ -35,7 +35,7 @@ class NoTimeError(DataError):
 
 
 @dataclass(frozen=True)
-class Roles:
+class NamedRoles:
     """The columns that the user named. The rest are inferred."""
 
     id: Sequence[str] = ()
@@ -44,7 +44,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Long:
+class LongFrame:
     """A long frame with its ``ids``, ``time`` and ``target``, and the file's columns for them."""
 
     layout: Literal["long", "period", "series"]
@@ -58,7 +58,7 @@ class Long:
     notes: list[str] = field(default_factory=list)
 
 
-def as_long(table: Table, roles: Roles, before: PanelShape | None) -> Long:
+def as_long(table: Table, roles: NamedRoles, before: PanelShape | None) -> LongFrame:
     """Return the table with one row for each series and time."""
     frame = table.frame
     if before:
@@ -96,10 +96,10 @@ def as_long(table: Table, roles: Roles, before: PanelShape | None) -> Long:
         targets.sort(key=lambda name: frame[name].n_unique() <= 2)  # A flag is seldom the one.
         target = _only_target(targets, words if times.is_unique().all() else [])
     frame = frame.with_columns(table.numbers(target))
-    return Long("long", frame, table.lines, ids, time, target, ids, time_cols)
+    return LongFrame("long", frame, table.lines, ids, time, target, ids, time_cols)
 
 
-def _after(roles: Roles, before: PanelShape, columns: Sequence[str]) -> Roles:
+def _after(roles: NamedRoles, before: PanelShape, columns: Sequence[str]) -> NamedRoles:
     """Fill the roles that the user left open with a model's own, where the file has them."""
 
     def present(names: Sequence[str]) -> Sequence[str]:
@@ -108,17 +108,19 @@ def _after(roles: Roles, before: PanelShape, columns: Sequence[str]) -> Roles:
     is_long = before.layout == "long"
     ids = present(before.id_cols) or ([NO_ID] if is_long and not before.id_cols else [])
     target = before.target_col if is_long and present([before.target_col]) else None
-    return Roles(roles.id or ids, roles.time or present(before.time_cols), roles.target or target)
+    return NamedRoles(
+        roles.id or ids, roles.time or present(before.time_cols), roles.target or target
+    )
 
 
-def _given_ids(roles: Roles, frame: pl.DataFrame) -> tuple[str, ...] | None:
+def _given_ids(roles: NamedRoles, frame: pl.DataFrame) -> tuple[str, ...] | None:
     if list(roles.id) == [NO_ID] and not find_column(NO_ID, frame.columns):
         return ()
     return tuple(match_columns(roles.id, frame.columns)) or None
 
 
 def _choose_keys(
-    table: Table, roles: Roles, choices: list[tuple[str, ...]]
+    table: Table, roles: NamedRoles, choices: list[tuple[str, ...]]
 ) -> tuple[tuple[str, ...], pl.Series, tuple[str, ...]]:
     """Return the time's columns and values, and the id's columns."""
     frame, given = table.frame, _given_ids(roles, table.frame)
@@ -136,7 +138,8 @@ def _choose_keys(
         times = join_time(frame, names, table.lines)
         if given is not None:
             keys = frame.select(*given, times.alias(_unused("time", frame.columns)))
-            fits += [(names, times, given)] * (len(choices) == 1 or 2 * keys.n_unique() > len(keys))
+            if len(choices) == 1 or 2 * keys.n_unique() > len(keys):
+                fits.append((names, times, given))
             continue
         labels = (c for c in frame if c.name not in (*names, target))
         labels = (c for c in labels if not (times.dtype.is_temporal() and part_of(c)))
@@ -187,7 +190,7 @@ def _only_target(targets: list[str], words: list[str]) -> str:
 
 def _from_series(
     table: Table, names: list[str], times: pl.Series, time_cols: tuple[str, ...], time: str
-) -> Long:
+) -> LongFrame:
     rows = np.tile(np.arange(len(times)), len(names))
     keys = times.alias(time).gather(rows).to_frame()
     id, target = _unused("id", [time]), _unused("value", [time])
@@ -195,10 +198,12 @@ def _from_series(
         pl.Series(id, names).gather(np.repeat(np.arange(len(names)), len(times))),
         pl.concat(table.numbers(name) for name in names).alias(target),
     )
-    return Long("series", frame, table.lines.gather(rows), (id,), time, target, (), time_cols)
+    return LongFrame("series", frame, table.lines.gather(rows), (id,), time, target, (), time_cols)
 
 
-def _from_periods(table: Table, roles: Roles, periods: Periods, row_time: tuple[str, ...]) -> Long:
+def _from_periods(
+    table: Table, roles: NamedRoles, periods: PeriodColumns, row_time: tuple[str, ...]
+) -> LongFrame:
     labels, notes = _labels(table.frame, periods)
     n_rows, n_periods = table.frame.height, len(periods.names)
     limits.require_within(n_rows * n_periods, limits.MAX_GRID_CELLS, "values", "Split the file.")
@@ -223,10 +228,10 @@ def _from_periods(table: Table, roles: Roles, periods: Periods, row_time: tuple[
     target = _unused(roles.target or "value", [*labels.columns, time])
     values = pl.concat(map(table.numbers, periods.names)).gather(places * n_rows + rows)
     frame = pl.DataFrame([*labels, times.alias(time), values.alias(target)])
-    return Long("period", frame, lines, ids, time, target, id_cols, row_time, notes)
+    return LongFrame("period", frame, lines, ids, time, target, id_cols, row_time, notes)
 
 
-def _labels(frame: pl.DataFrame, periods: Periods) -> tuple[pl.DataFrame, list[str]]:
+def _labels(frame: pl.DataFrame, periods: PeriodColumns) -> tuple[pl.DataFrame, list[str]]:
     """Return the columns that describe the series. Sums over the periods would leak the future."""
     first, last = (frame.get_column_index(periods.names[end]) for end in (0, -1))
     named, summaries = set(periods.names), []
@@ -236,13 +241,14 @@ def _labels(frame: pl.DataFrame, periods: Periods) -> tuple[pl.DataFrame, list[s
         if re.search(MENTIONS_TOTAL, column.name) or re.match(SUMMARY_LABEL, column.name):
             summaries.append(column.name)
         elif place > last and not re.search("[0-9]", column.name):
-            summaries += [column.name] * (not is_named_as_id(column.name))
+            if not is_named_as_id(column.name):
+                summaries.append(column.name)
         elif place > first:
             raise DataError(
                 f"Column {column.name!r} stands among the periods, but is not named as they are "
                 f"({periods.names[0]!r}). Rename it, or pass --drop {quoted(column.name)}."
             )
-    notes = [f"Left out {listed(summaries)}: not a period."] * bool(summaries)
+    notes = [f"Left out {listed(summaries)}: not a period."] if summaries else []
     return frame.drop(*named, *summaries), notes
 
 

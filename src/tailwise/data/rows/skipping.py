@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from tailwise.data.cells import ROW
-from tailwise.data.clutter import N_BOTTOM_ROWS, SKIPPED, remove_clutter
-from tailwise.data.layout import Layout
 from tailwise.data.reading import ReadOptions
+from tailwise.data.rows.clutter import N_BOTTOM_ROWS, SKIPPED, remove_clutter
+from tailwise.data.rows.layout import Layout
 from tailwise.errors import DataError
 from tailwise.values import numbers
 from tailwise.values.cells import is_missing_word

@@ -1,0 +1,1 @@
+"""From columns of text to columns of numbers, dates and labels."""

@@ -1,0 +1,1 @@
+"""From bytes to blocks of cells, with one module for each format."""

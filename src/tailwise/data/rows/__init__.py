@@ -1,0 +1,1 @@
+"""Which row is the header, and which rows below it are not data."""
