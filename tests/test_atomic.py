@@ -4,36 +4,46 @@ import os
 import signal
 import subprocess
 import sys
-from itertools import count
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 
 from tailwise import DataError
-from tailwise.atomic import write_file, write_folder
+from tailwise.atomic import recover, write_file, write_folder
 
 NAMES = ("model.tailwise", "metrics.json", "report.html")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
-# Signals itself just before its n-th operation on a file.
-STRUCK_RUN = """
-import os, sys
-from tailwise.atomic import write_folder
+# For each n, forks a run that signals itself just before its n-th operation on a file.
+STRUCK_RUNS = """
+import itertools, os, shutil, sys
+import filelock
+from tailwise.atomic import recover, write_folder
 
-folder, n, signal, *names = sys.argv[1:]
-left = int(n)
+job, start, signal, *names = sys.argv[1:]
+EVENTS = ("open", "os.rename", "os.mkdir", "os.link", "os.symlink", "os.remove", "os.rmdir")
 
 def strike(event, arguments):
-    global left
-    if event in ("open", "os.rename", "os.link", "os.symlink", "os.remove", "os.rmdir"):
-        left -= 1
-        if left == 0:
-            os.kill(os.getpid(), int(signal))
+    if event in EVENTS and next(counted) == n:
+        os.kill(os.getpid(), int(signal))
 
-sys.addaudithook(strike)
-with write_folder(folder) as stage:
-    for name in names:
-        (stage / name).write_text("new")
-left = 0
+for n in itertools.count():
+    folder, counted = shutil.copytree(start, f"{start}-{n:03}"), itertools.count()
+    if not os.fork():
+        sys.addaudithook(strike)
+        try:
+            if job == "recover":
+                recover(folder)
+            else:
+                with write_folder(folder) as stage:
+                    for name in names:
+                        (stage / name).write_text("new")
+        finally:
+            os._exit(next(counted) > n)
+    if not os.wait()[1]:
+        break
 """
 
 FULL_DISK = """
@@ -60,23 +70,97 @@ def contents(folder):
     return {(folder / name).read_text() for name in NAMES}
 
 
+def present(folder):
+    return {name: (folder / name).read_text() for name in NAMES if (folder / name).exists()}
+
+
+def struck(job, start, name, names=NAMES):
+    """Return copies of ``start``, in each of which ``job`` got one step further."""
+    arguments = [job, start, str(getattr(signal, name).value), *names]
+    subprocess.run([sys.executable, "-c", STRUCK_RUNS, *arguments], check=True)
+    return sorted(start.parent.glob(f"{start.name}-???"))
+
+
 @posix
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
-def test_a_run_struck_at_any_step_is_all_old_or_all_new(tmp_path, name):
+def test_a_run_struck_at_any_step_is_never_mixed_and_opens_whole(tmp_path, name):
+    write_run(tmp_path / "run", "old", [*NAMES, "groups.csv"])
     seen = []
-    for step in count(1):
-        folder = tmp_path / str(step)
-        write_run(folder, "old")
-        arguments = [folder, str(step), str(getattr(signal, name).value), *NAMES]
-        done = subprocess.run([sys.executable, "-c", STRUCK_RUN, *arguments], capture_output=True)
+    for folder in struck("write", tmp_path / "run", name, [*NAMES, "effects.csv"]):
+        assert len(set(present(folder).values())) <= 1
+        assert name == "SIGKILL" or len(present(folder)) == len(NAMES)
+        recover(folder / "metrics.json")
         (found,) = contents(folder)
+        extra = {"old": "groups.csv", "new": "effects.csv"}[found]
+        assert [file.name for file in folder.glob("*.csv")] == [extra]
         seen.append(found)
         write_run(folder, "next")
         assert contents(folder) == {"next"}
-        if done.returncode == 0:
-            break
     assert seen == sorted(seen, reverse=True)
     assert {*seen[:-1]} == {"old", "new"}
+
+
+@pytest.fixture
+def half_switched(tmp_path):
+    write_run(tmp_path / "run", "old")
+    folders = struck("write", tmp_path / "run", "SIGKILL")
+    return next(folder for folder in folders if list(present(folder).values()) == ["new", "new"])
+
+
+@posix
+def test_a_recovery_killed_at_any_step_loses_nothing(half_switched):
+    for folder in struck("recover", half_switched, "SIGKILL"):
+        assert len(set(present(folder).values())) <= 1
+        recover(folder)
+        assert contents(folder) == {"old"}
+
+
+@posix
+def test_a_run_that_fails_after_a_kill_still_brings_the_earlier_files_back(half_switched):
+    with pytest.raises(KeyError), write_folder(half_switched):
+        raise KeyError
+    assert contents(half_switched) == {"old"}
+
+
+def test_two_runs_that_end_together_never_mix_their_files(tmp_path, monkeypatch):
+    rename, together = os.rename, Barrier(2)
+
+    def slowly(*paths):
+        time.sleep(0.002)
+        rename(*paths)
+
+    def finish(text):
+        with write_folder(tmp_path) as stage:
+            for name in NAMES:
+                (stage / name).write_text(text)
+            together.wait()
+
+    monkeypatch.setattr(os, "rename", slowly)
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(5):
+            list(pool.map(finish, "ab"))
+            assert contents(tmp_path) in ({"a"}, {"b"})
+
+
+def test_writing_needs_no_links(tmp_path, monkeypatch):
+    for name in ("link", "symlink"):
+        monkeypatch.delattr(os, name)
+    write_run(tmp_path, "old")
+    write_run(tmp_path, "new")
+    assert contents(tmp_path) == {"new"}
+
+
+@posix
+def test_the_links_that_a_kill_left_in_a_folder_of_the_first_release_are_replaced(tmp_path):
+    write_run(tmp_path / ".tailwise-partial-x" / "old", "old", NAMES[:2])
+    (tmp_path / ".tailwise-partial-x" / "current").symlink_to("old")
+    for name in NAMES:
+        (tmp_path / name).symlink_to(f".tailwise-partial-x/current/{name}")
+    recover(tmp_path)
+    assert present(tmp_path) == dict.fromkeys(NAMES[:2], "old")
+    write_run(tmp_path, "new")
+    assert contents(tmp_path) == {"new"}
+    assert not any(file.is_symlink() for file in tmp_path.iterdir())
 
 
 @posix

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from tailwise.errors import DataError
@@ -14,6 +14,9 @@ PathLike = str | os.PathLike[str]
 # Lists the files of a folder's last run, so that the next can tell them from the user's own.
 RUN_LIST = ".tailwise-run"
 _STAGE_PREFIX = ".tailwise-partial-"
+_LOCK = ".tailwise-lock"
+# The name that a stage has while its files are being switched in. It is the undo log.
+_SWITCH = ".tailwise-switch"
 
 
 @contextmanager
@@ -23,6 +26,7 @@ def write_file(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterat
     ``path`` must be none of the ``inputs``.
     """
     path = Path(path)
+    recover(path)
     refuse_overwrite(path, inputs)
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a file to write.")
@@ -49,20 +53,37 @@ def write_folder(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iter
     folder, inputs = Path(path).resolve(), list(inputs)
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{path} is a file. Name a folder to write into.")
+    recover(folder)
     with _stage(folder) as stage:
         new = stage / "new"
         new.mkdir()
         yield new
         written = sorted(file.name for file in new.iterdir())
-        names = [*written, *_left_over(folder, written), RUN_LIST]
-        for name in names:
-            refuse_overwrite(folder / name, inputs)
-            if (folder / name).is_dir():
-                raise DataError(f"{folder / name} is a folder. Move it, or write elsewhere.")
         (new / RUN_LIST).write_text("\n".join(written), encoding="utf-8")
         for file in new.iterdir():
             _flush(file)
-        _switch(folder, stage, names)
+        with _lock(folder):
+            _roll_back(folder)
+            names = [*written, *_left_over(folder, written), RUN_LIST]
+            for name in names:
+                refuse_overwrite(folder / name, inputs)
+                if (folder / name).is_dir():
+                    raise DataError(f"{folder / name} is a folder. Move it, or write elsewhere.")
+            try:
+                _switch(folder, stage, names)
+            finally:
+                _roll_back(folder)
+
+
+def recover(path: PathLike) -> None:
+    """Bring back a run's earlier files, if a later run was killed while it replaced them.
+
+    ``path`` is the run's folder, or a file in it. Call this before reading either.
+    """
+    folder = Path(path) if Path(path).is_dir() else Path(path).parent
+    if (folder / _SWITCH).exists():
+        with _lock(folder):
+            _roll_back(folder)
 
 
 def refuse_overwrite(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
@@ -82,8 +103,7 @@ def _stage(folder: Path) -> Iterator[Path]:
     try:
         yield stage
     finally:
-        if not (stage / "current").is_symlink():  # Otherwise the folder's files may point here.
-            shutil.rmtree(stage, ignore_errors=True)
+        shutil.rmtree(stage, ignore_errors=True)
         with suppress(OSError):
             for parent in made:
                 parent.rmdir()
@@ -101,39 +121,43 @@ def _left_over(folder: Path, written: list[str]) -> list[str]:
     return [file.name for file in files]
 
 
-def _switch(folder: Path, stage: Path, names: list[str]) -> None:
-    """Replace several files in one step.
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    """Keep other runs from switching files in ``folder``. A kill releases the lock."""
+    from filelock import FileLock  # It imports asyncio, which --help can do without.
 
-    No system call does that, so each name first becomes a link that leads, through the one
-    link ``current``, to its old content. Turning ``current`` then switches them all.
+    return FileLock(folder / _LOCK)
+
+
+def _switch(folder: Path, stage: Path, names: list[str]) -> None:
+    """Move all the earlier files aside, and only then move the new ones in.
+
+    The folder never holds files of both runs. Each step is one rename, and the last one commits.
     """
-    old, current, link = stage / "old", stage / "current", stage / "link"
-    old.mkdir()
-    try:
-        for name in names:
-            if (folder / name).exists():
-                (old / name).hardlink_to((folder / name).resolve())
-        current.symlink_to("old")
-    except OSError:
-        # A disk without links: the set can be caught incomplete, but never mixed.
-        for name in names:
-            (folder / name).unlink(missing_ok=True)
-        for file in list((stage / "new").iterdir()):
-            file.replace(folder / file.name)
+    (stage / "leaving").mkdir()
+    (stage / "names").write_text("\n".join(names), encoding="utf-8")
+    _flush(stage / "names")
+    log = stage.rename(folder / _SWITCH)
+    for name in names:
+        if os.path.lexists(folder / name):
+            (folder / name).rename(log / "leaving" / name)
+    (log / "leaving").rename(log / "left")
+    for file in list((log / "new").iterdir()):
+        file.rename(folder / file.name)
+    log.rename(stage)
+
+
+def _roll_back(folder: Path) -> None:
+    """Undo a switch that did not commit. If this is killed in turn, it can be run again."""
+    log = folder / _SWITCH
+    if not log.exists():
         return
-    try:
-        for name in names:
-            link.symlink_to(Path(stage.name, "current", name))
-            link.replace(folder / name)
-        link.symlink_to("new")
-        link.replace(current)
-    finally:
-        for name in names:
-            if (current / name).exists():
-                (current / name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
-        current.unlink()
+    if (log / "left").exists():  # So the folder's files by these names are new.
+        for name in (log / "names").read_text(encoding="utf-8").splitlines():
+            (folder / Path(name).name).unlink(missing_ok=True)
+        (log / "left").rename(log / "leaving")
+    for file in list(log.glob("leaving/*")):
+        file.replace(folder / file.name)
+    shutil.rmtree(log)
 
 
 def _flush(file: Path) -> None:

@@ -16,6 +16,7 @@ from typing import IO, Literal
 from bs4 import UnicodeDammit
 
 from tailwise import limits
+from tailwise.atomic import recover
 from tailwise.errors import DataError
 
 Source = str | os.PathLike[str]
@@ -32,6 +33,7 @@ def as_file(source: Source) -> Iterator[Path]:
     """Give a file that can be read twice: a copy, for standard input ("-") or a pipe."""
     path = Path(source).expanduser()
     piped = str(source) == "-"
+    recover(path)
     if not piped and path.is_file():
         yield path
     elif piped or path.is_fifo():
