@@ -8,12 +8,12 @@ import polars as pl
 
 from tailwise import limits
 from tailwise.arrays import Bools, Floats, Ints
-from tailwise.data.totals import find_totals
 from tailwise.errors import DataError
 from tailwise.preprocessing.encoders import is_missing
 from tailwise.preprocessing.frequency import Frequency
 from tailwise.preprocessing.roles import Columns
 from tailwise.storage import stored
+from tailwise.values.totals import find_totals
 
 UNIT_SHARE = 1.5  # Values are compared as arcsinh(y / unit), with this share of their mean size.
 _SHORT = 6

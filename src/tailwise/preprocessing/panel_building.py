@@ -9,6 +9,7 @@ from tailwise.preprocessing.frequency import Frequency, infer_frequency, parse_f
 from tailwise.preprocessing.panel import Panel, laid_out
 from tailwise.preprocessing.roles import Columns, read_keys, read_numbers
 from tailwise.values.names import listed
+from tailwise.values.repeats import repeat_error
 
 
 def build_panel(
@@ -115,12 +116,8 @@ def _merged(
 ) -> pl.DataFrame:
     if duplicates == "error":
         row = int(is_repeat.argmax())
-        hint = " If they are of different series, name the id column." * (columns.id is None)
-        raise DataError(
-            f"Rows {lines[row - 1] + 1} and {lines[row] + 1} are both "
-            f"{columns.describe(frame, row)}.{hint} To combine such rows, pass "
-            "duplicates='sum' or 'mean' (--duplicates sum)."
-        )
+        series = None if columns.id is None else frame[columns.id][row]
+        raise repeat_error(lines[row - 1] + 1, lines[row] + 1, series, frame[columns.time][row])
     y = pl.col(columns.target)
     combined = pl.when(y.count() > 0).then(y.sum() if duplicates == "sum" else y.mean())
     key = pl.Series("".join(frame.columns), np.cumsum(~is_repeat))
