@@ -187,7 +187,7 @@ SMALL = panel([[1, 2, 3], [4, 5, 6]], price=[1.0, 2, 3])
         (panel([[1, 2], [np.nan, np.nan]]), {}, "'s001' must have at least one value"),
         (SMALL.clear(), {}, "no rows"),
         (SMALL[:1], {}, "Pass freq="),
-        (SMALL.drop("unique_id"), {}, "name the id column"),
+        (SMALL.drop("unique_id"), {}, "name the column that tells them apart"),
         (SMALL, {"target_col": "prise"}, "Did you mean 'price'"),
         (SMALL, {"known_cols": ["y"]}, "two roles"),
         (SMALL.with_columns(price=0), {"per_col": "price"}, "above 0.*in 's000' at 2023-01-01"),
