@@ -39,6 +39,7 @@ def test_each_package_imports_only_from_those_before_it():
     [
         ("from tailwise.cli import run; run(['--help'])", ["numpy", "polars", "sklearn", "torch"]),
         ("import tailwise.distribution, tailwise.scores", ["sklearn", "torch", "xgboost"]),
+        ("import tailwise.data.reading", ["bs4", "fastexcel"]),
         ("import tailwise.losses", ["polars", "scipy", "sklearn", "xgboost"]),
     ],
 )

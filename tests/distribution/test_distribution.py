@@ -29,7 +29,7 @@ KINDS = {
     "clipped": of_law(stats.norm(1, 1), lower=0),
     "mostly zero": with_atoms(of_law(stats.lognorm(1), lower=0), [0], [0.93]),
     "heaped": with_atoms(of_law(stats.norm(5, 2)), [6, 4], [0.2, 0.1]),
-    "counts": Distribution.from_curve(of_law(stats.gamma(3), lower=0).curve.rounded(1, 0)),
+    "counts": of_law(stats.gamma(3), lower=0).on_grid(1),
     "draws": Distribution.from_draws(np.random.default_rng(0).gamma(2, size=(1, 500))),
     "three quantiles": Distribution.from_quantiles([0.1, 0.5, 0.9], [[1, 2, 5]]),
 }
@@ -39,6 +39,9 @@ every_kind = pytest.mark.parametrize("d", KINDS.values(), ids=KINDS)
 def expectation(d, function):
     """Integrate over the quantile function on a fine grid, using no other method of ``d``."""
     scores = np.linspace(-9, 9, 200_001)
+    rises = np.diff(d.at_scores(scores[None])[0])
+    jumps = scores[1:-2][(rises[1:-1] > 0) & (rises[:-2] == 0) & (rises[2:] == 0)]
+    scores = np.union1d(scores, jumps[:, None] + np.linspace(0, 9e-5, 200))  # As between counts.
     values = function(d.at_scores(scores[None])[0])
     return integrate.trapezoid(values * stats.norm.pdf(scores), scores)
 
@@ -147,9 +150,20 @@ def test_rows_with_different_masses_can_be_joined():
     assert_allclose(joined.quantile(LEVELS), expected, rtol=1e-6)
 
 
-def test_averaging_normals_averages_their_parameters():
-    average = Distribution.average([of_law(stats.norm(0, 1)), of_law(stats.norm(4, 3))], [0.5, 0.5])
-    assert_allclose(average.quantile([0.1, 0.99])[0], stats.norm(2, 2).ppf([0.1, 0.99]))
+@pytest.mark.parametrize(
+    "law", [stats.gamma(0.3), stats.gamma(3), stats.gamma(200), stats.lognorm(1.5)]
+)
+def test_a_grid_gives_the_law_of_the_rounded_outcome(law):
+    counts = of_law(law, lower=0).on_grid(1)
+    above = law.sf(np.arange(200_000) + 0.5)
+    assert (counts.quantile(np.linspace(0.01, 0.99, 97)) % 1 == 0).all()
+    # The knots follow these laws to a percent or two.
+    assert_allclose(counts.mean(), above.sum(), rtol=0.02)
+    at = int(law.ppf(0.9))
+    assert_allclose(counts.prob_above(at), above[at], rtol=0.02)
+    assert counts.prob_above(at + 0.9) == counts.prob_above(at)
+    assert_allclose(counts.prob_below(at + 1), 1 - above[at], rtol=0.02)
+    assert_allclose(counts.expected_excess(at + 0.25), above[at:].sum() - above[at] / 4, rtol=0.03)
 
 
 def test_a_certain_outcome_has_no_spread():

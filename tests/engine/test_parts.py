@@ -27,7 +27,7 @@ def test_a_mixtures_knots_are_its_quantiles(seed):
     rng = np.random.default_rng(seed)
     weights, means, stds = rng.dirichlet([2] * 4), rng.normal(0, 2, 4), rng.lognormal(0, 0.7, 4)
     parts = (torch.tensor(part)[None, :, None] for part in (np.log(weights), means, np.log(stds)))
-    knots = Mixture(*parts).knots()[0, 0].numpy()
+    knots = Mixture(*parts).quantiles(torch.tensor(SCORES)[None])[0, 0].numpy()
     scores = special.ndtri(stats.norm.cdf(knots[:, None], means, stds) @ weights)
     assert_allclose(scores, SCORES, atol=0.1)  # The error of interpolating between probes.
 
@@ -50,8 +50,8 @@ def test_ridge_predicts_each_fold_from_the_others():
 
 def test_calibration_repairs_bands_that_are_too_narrow():
     outcomes = np.random.default_rng(0).normal(0, 1.2, 20_000)
-    knots = np.tile(SCORES, (20_000, 1))
-    repaired = Calibration.fit(knots, outcomes, np.ones(20_000)).apply(knots[:1])[0]
+    zeros = np.zeros(20_000)
+    repaired = Calibration.fit(outcomes, zeros, zeros + 1, zeros[:1], zeros[:0]).scores[0]
     within = np.abs(SCORES) < 2.4
     assert_allclose(repaired[within], 1.2 * SCORES[within], atol=0.08)
 

@@ -3,7 +3,7 @@
 Every quantity has a closed form, so quantiles, chances and moments describe one law exactly.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ _SPAN = _EDGE_SCORE / np.sinh(_CROWDING)
 
 #: The normal scores of the knots, shared by all rows and symmetric about zero.
 SCORES: Floats = _SPAN * np.sinh(np.arange(-_HALF_KNOTS, _HALF_KNOTS + 1) * _CROWDING / _HALF_KNOTS)
+MEDIAN_KNOT = _HALF_KNOTS
 TAIL_PROB = float(special.ndtr(-_EDGE_SCORE))
 
 _WIDTHS = np.diff(SCORES)
@@ -30,6 +31,8 @@ _SEGMENT_ENDS = np.r_[SCORES[1:-1], np.inf]
 _BIN_STARTS = np.arange(2 * _EDGE_SCORE * _BINS_PER_SCORE + 1) / _BINS_PER_SCORE - _EDGE_SCORE
 _SEGMENT_OF_BIN = np.searchsorted(_SEGMENT_ENDS, _BIN_STARTS)
 _TAIL_KNOTS = np.array([-5, -3, -1])
+# A shape read off a few draws or quantiles is too noisy to declare the variance infinite.
+EMPIRICAL_MAX_XI = 0.3
 
 
 def _density(score: Floats) -> Floats:
@@ -70,19 +73,19 @@ class Curve:
         lower: ArrayLike = -np.inf,
         upper: ArrayLike = np.inf,
         max_xi: float = MAX_XI,
+        shapes: tuple[float | None, float | None] = (None, None),
     ) -> "Curve":
-        """Join ordered knots (n, len(SCORES)). Probability past a bound becomes a mass on it."""
+        """Join ordered knots (n, len(SCORES)). Probability past a bound becomes a mass on it.
+
+        The lower and the upper tail have the given ``shapes``, or else those that the knots show.
+        """
         floor, cap = (np.full(len(values), bound, dtype=float) for bound in (lower, upper))
         values = np.clip(values, floor[:, None], cap[:, None])
         depths = -special.log_ndtr(-SCORES[_TAIL_KNOTS])
-        low = Tail.through(depths, -values[:, ~_TAIL_KNOTS], -floor, max_xi)
-        return cls(values, low, Tail.through(depths, values[:, _TAIL_KNOTS], cap, max_xi))
-
-    def rounded(self, step: float, origin: float) -> "Curve":
-        """Move each knot to the nearest ``origin + k * step``. The tails keep their shape."""
-        values = origin + step * np.rint((self.values - origin) / step)
-        values = np.clip(values, -self.low.bound[:, None], self.high.bound[:, None])
-        return Curve(values, _moved(self.low, -values[:, 0]), _moved(self.high, values[:, -1]))
+        low = Tail.through(depths, -values[:, ~_TAIL_KNOTS], -floor, max_xi, shapes[0])
+        return cls(
+            values, low, Tail.through(depths, values[:, _TAIL_KNOTS], cap, max_xi, shapes[1])
+        )
 
     def scaled(self, scale: Floats, offset: Floats) -> "Curve":
         values = self.values * scale[:, None] + offset[:, None]
@@ -110,7 +113,7 @@ class Curve:
         return result
 
     def prob_above(self, limit: Floats) -> Floats:
-        """Return the chance of a value strictly above ``limit``, of shape (n,)."""
+        """Return the chance of a value strictly above ``limit``, of shape (..., n)."""
         below_all, above_all = limit < self.values[:, 0], limit >= self.values[:, -1]
         chance = special.ndtr(-score_within(self.values, limit))
         chance = np.where(above_all, TAIL_PROB * self.high.prob_above(limit), chance)
@@ -148,20 +151,12 @@ class Curve:
 
 def score_within(knots: Floats, limit: Floats) -> Floats:
     """Return the highest score, between the end knots, whose quantile is at most ``limit``."""
-    n_within = (knots <= limit[:, None]).sum(axis=1)
-    segment, rows = np.clip(n_within - 1, 0, len(_WIDTHS) - 1), np.arange(len(limit))
+    n_within = (knots <= limit[..., None]).sum(axis=-1)
+    segment, rows = np.clip(n_within - 1, 0, len(_WIDTHS) - 1), np.arange(len(knots))
     start, end = knots[rows, segment], knots[rows, segment + 1]
     inside = (start <= limit) & (limit < end)
     along = np.divide(limit - start, end - start, out=(limit >= end) * 1.0, where=inside)
     return SCORES[segment] + along * _WIDTHS[segment]
-
-
-def _moved(tail: Tail, edge: Floats) -> Tail:
-    """Start ``tail`` from a new edge, and keep the bound at which it ends."""
-    room = np.divide(
-        tail.bound - edge, tail.bound - tail.edge, out=np.ones_like(edge), where=tail.xi < 0
-    )
-    return replace(tail, edge=edge, scale=tail.scale * room)
 
 
 def knots_from_quantiles(levels: Floats, quantiles: Floats, max_xi: float) -> Floats:

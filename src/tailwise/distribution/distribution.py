@@ -12,12 +12,11 @@ from tailwise import limits
 from tailwise.arrays import Floats
 from tailwise.checks import as_levels, as_row_values
 from tailwise.distribution import best_point, rowwise
-from tailwise.distribution.curve import SCORES, Curve, knots_from_quantiles
+from tailwise.distribution.curve import EMPIRICAL_MAX_XI, SCORES, Curve, knots_from_quantiles
+from tailwise.distribution.grid import GridCurve
 from tailwise.errors import DataError
 
 _TINY = np.finfo(float).tiny
-# A shape read off a few draws or quantiles is too noisy to declare the variance infinite.
-_MAX_EMPIRICAL_XI = 0.3
 _NODES_PER_SEGMENT = 4
 
 
@@ -60,8 +59,11 @@ class Distribution:
         levels, quantiles = np.sort(as_levels(levels)), np.sort(np.asarray(quantiles, float))
         if quantiles.shape[1:] != levels.shape or len(np.unique(levels)) < max(len(levels), 2):
             raise DataError("Give two or more distinct levels, and one column for each.")
-        knots = knots_from_quantiles(levels, quantiles, _MAX_EMPIRICAL_XI)
-        return cls.from_curve(Curve.through(knots, lower, upper, _MAX_EMPIRICAL_XI))
+        if not np.isfinite(quantiles).all():
+            row = np.isfinite(quantiles).all(axis=1).argmin() + 1
+            raise DataError(f"Quantiles must be finite numbers, but one in row {row} is not.")
+        knots = knots_from_quantiles(levels, quantiles, EMPIRICAL_MAX_XI)
+        return cls.from_curve(Curve.through(knots, lower, upper, EMPIRICAL_MAX_XI))
 
     @classmethod
     def from_draws(
@@ -79,21 +81,9 @@ class Distribution:
     def concatenate(cls, parts: Sequence["Distribution"]) -> "Distribution":
         """Return the rows of all ``parts``, in order."""
         n_atoms = max(part.atoms.shape[1] for part in parts)
+        if any(isinstance(part.curve, GridCurve) for part in parts):
+            parts = [p if isinstance(p.curve, GridCurve) else p.on_grid(0.0) for p in parts]
         return rowwise.concatenate([part._with_room_for(n_atoms) for part in parts])
-
-    @classmethod
-    def average(cls, parts: Sequence["Distribution"], weights: ArrayLike) -> "Distribution":
-        """Average quantiles with ``weights`` that sum to 1, of shape (parts,) or (parts, n)."""
-        shares = np.asarray(weights, float).reshape(len(parts), -1, 1)
-        first, *others = (part.at_scores(SCORES[None]) for part in parts)
-        # Measured from the first part, so that parts which agree give exactly their value.
-        moves = (share * (other - first) for share, other in zip(shares[1:], others, strict=True))
-        knots = first + sum(moves)
-        ends = np.column_stack(
-            [end for p in parts for end in (-p.curve.low.bound, p.curve.high.bound, p.atoms)]
-        )
-        lower, upper = ends.min(axis=1), ends.max(axis=1)
-        return cls.from_curve(Curve.through(np.maximum.accumulate(knots, axis=1), lower, upper))
 
     def __len__(self) -> int:
         return len(self.atoms)
@@ -216,6 +206,10 @@ class Distribution:
             raise DataError(f"A scale must not be negative, but one is {scale.min():g}.")
         atoms = self.atoms * scale[:, None] + offset[:, None]
         return Distribution(self.curve.scaled(scale, offset), atoms, self.atom_probs)
+
+    def on_grid(self, step: ArrayLike, origin: ArrayLike = 0.0) -> "Distribution":
+        """Return the distribution of the outcome rounded to ``origin + k * step``; 0 leaves it."""
+        return replace(self, curve=GridCurve.of(self.curve, step, origin))
 
     def _blocks(self, width: int = len(SCORES)) -> Iterator[tuple[slice, "Distribution"]]:
         return ((rows, self[rows]) for rows in rowwise.blocks(len(self), width))

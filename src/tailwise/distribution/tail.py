@@ -24,16 +24,24 @@ class Tail:
     bound: Floats
 
     @classmethod
-    def through(cls, depths: Floats, values: Floats, bound: Floats, max_xi: float) -> "Tail":
+    def through(
+        cls,
+        depths: Floats,
+        values: Floats,
+        bound: Floats,
+        max_xi: float,
+        shape: float | None = None,
+    ) -> "Tail":
         """Continue three quantiles, ``values`` (n, 3), whose tail chances are ``exp(-depths)``.
 
         A Pareto quantile's slope against depth grows as ``exp(xi * depth)``, so two slopes give
-        the shape. No unbounded tail is lighter than exponential, and a bounded one ends at its
-        bound.
+        the shape, unless it is known. No unbounded tail is lighter than exponential, and a bounded
+        one ends at its bound.
         """
         inner, outer = (np.diff(values, axis=1) / np.diff(depths)).T
         growth = np.divide(outer, inner, out=np.ones_like(outer), where=(inner > 0) & (outer > 0))
         xi = np.clip(np.log(growth) / ((depths[2] - depths[0]) / 2), 0, max_xi)
+        xi = xi if shape is None else np.full_like(xi, max(shape, 0))
         edge = values[:, 2]
         room = bound - edge
         scale = np.where(room > 0, outer / special.exprel(xi * (depths[1] - depths[2])), 0)

@@ -1,46 +1,67 @@
-"""How much of each network's quantiles goes into the average."""
+"""How much of each member's quantiles goes into their average."""
 
 import numpy as np
 from scipy import optimize, special
 
 from tailwise.arrays import Floats
-from tailwise.distribution import SCORES
-from tailwise.engine.transform import Transform
+from tailwise.engine.members import Observed, Predictions
 
-_JUDGED = np.searchsorted(SCORES, special.ndtri([0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.99]))
-_LEVELS = special.ndtr(SCORES[_JUDGED])
+_LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.99])
+_SCORES = special.ndtri(_LEVELS)
 # Pinball losses are small in the tails, and would count for little without this.
-_LEVEL_WEIGHTS = np.exp(0.35 * SCORES[_JUDGED] ** 2)
+_LEVEL_WEIGHTS = special.softmax(0.35 * _SCORES**2)
 _ROUNDING = 0.05  # Of the loss's kink, in widths of the row's 80% band.
-_PULL_TO_EQUAL = 0.12  # In band widths of one row's loss.
-_MIN_SHARE = 0.02
+_PRIOR_WORTH = 0.12  # In band widths of one independent row's loss.
+_MIN_WEIGHT = 0.02
 
 
 def blend_weights(
-    knots: list[Floats], outcomes: Floats, weights: Floats, transform: Transform
+    predicted: Predictions, observed: Observed, prior: Floats | None = None
 ) -> Floats:
-    """Return the shares that minimise the held-out pinball loss. Slight ones become zero."""
-    quantiles = np.stack([part[:, _JUDGED] for part in knots])
-    mean = quantiles.mean(axis=0)
-    width = mean[:, [4]] - mean[:, [0]]
-    if len(knots) == 1 or not width.all():
-        return np.full(len(knots), 1 / len(knots))
-    deviations, errors = (quantiles - mean) / width, (outcomes[:, None] - mean) / width
+    """Return the members' weights: the mode of a Gibbs posterior (Bissiri et al. 2016).
+
+    They minimise the out-of-fold pinball loss of the averaged quantiles, less
+    ``sum(prior * log(weights))``: a Dirichlet prior whose mode is ``prior / sum(prior)``. Without
+    one, it is a slight pull to equal weights. Slight weights become zero, which saves their time.
+
+    The loss is in widths of each row's band, and is summed over ``design_effect`` times fewer rows
+    than there are, where rows share their errors.
+    """
+    n_members = predicted.members.n_members
+    counts = np.full(n_members, _PRIOR_WORTH / n_members) if prior is None else prior
+    if n_members == 1:
+        return np.ones(1)
+    quantiles = np.stack([predicted.members.at(_SCORES[None], one) for one in np.eye(n_members)])
+    mean = np.tensordot(counts / counts.sum(), quantiles, 1)
+    if not (rows := np.flatnonzero(mean[:, -1] > mean[:, 0])).size:
+        return counts / counts.sum()
+    predicted, observed, mean = predicted[rows], observed[rows], mean[rows]
+    width = np.maximum(mean[:, [4]] - mean[:, [0]], (mean[:, [-1]] - mean[:, [0]]) / 4)
+    deviations = (quantiles[:, rows] - mean) / width
+    errors = (predicted.standardise(observed.y)[:, None] - mean) / width
+    lower = -np.inf if predicted.lower is None else predicted.standardise(predicted.lower)[:, None]
+    floor = (lower - mean) / width
     # Scores are in the target's units, where a few wide rows decide. The root tempers that.
-    stakes = weights[:, None] * np.sqrt(width * transform.slope(mean[:, [3]]))
-    stakes = stakes * (stakes.sum() / np.square(stakes).sum()) * _LEVEL_WEIGHTS
-    stakes /= _LEVEL_WEIGHTS.sum()
+    spans = np.ptp(predicted.restore(mean), axis=1) / (
+        1 if observed.sizes is None else observed.sizes
+    )
+    stakes = observed.weights * np.sqrt(spans)
+    stakes = np.outer(
+        stakes * stakes.sum() / (stakes @ stakes or 1) / observed.design_effect, _LEVEL_WEIGHTS
+    )
 
     def loss_and_gradient(logits: Floats) -> tuple[float, Floats]:
         shares = special.softmax(logits)
-        miss = errors - np.tensordot(shares, deviations, 1)
+        blended = np.tensordot(shares, deviations, 1)
+        miss = errors - np.maximum(blended, floor)
         size = np.sqrt(miss**2 + _ROUNDING**2)
         loss = np.vdot(stakes, (_LEVELS - 0.5) * miss + size / 2)
-        slopes = -np.tensordot(deviations, stakes * (_LEVELS - 0.5 + miss / size / 2), 2)
-        gradient = shares * (slopes - slopes @ shares) + _PULL_TO_EQUAL * (shares - 1 / len(shares))
-        return loss - _PULL_TO_EQUAL * special.log_softmax(logits).mean(), gradient
+        by_row = stakes * (_LEVELS - 0.5 + miss / size / 2) * (blended > floor)
+        slopes = -np.tensordot(deviations, by_row, 2)
+        gradient = shares * (slopes - slopes @ shares + counts.sum()) - counts
+        return loss - counts @ special.log_softmax(logits), gradient
 
-    best = optimize.minimize(loss_and_gradient, np.zeros(len(knots)), jac=True, method="L-BFGS-B")
+    best = optimize.minimize(loss_and_gradient, np.zeros(n_members), jac=True, method="L-BFGS-B")
     shares = special.softmax(best.x)
-    shares[shares < _MIN_SHARE] = 0
+    shares[shares < _MIN_WEIGHT] = 0
     return shares / shares.sum()

@@ -3,51 +3,49 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from tailwise.arrays import Floats
-from tailwise.distribution import SCORES, Distribution
-from tailwise.engine.dataset import Dataset, Fitted, Rows, Settings, TrainingCurve
-from tailwise.engine.units import Units
-from tailwise.scores.segments import weighted_quantile
+from tailwise.distribution import Distribution
+from tailwise.engine.counts import fit_counts, holds_counts
+from tailwise.engine.dataset import Dataset, Fitted, Model, Rows, Settings
+from tailwise.engine.members import Observed, Predictions, TabulatedKnots, empirical_knots
+from tailwise.engine.pipeline import Pipeline
+from tailwise.engine.target import Target
 from tailwise.storage import stored
-
-_MAX_HELD_OUT_ROWS = 20_000
 
 
 @stored("constant")
 @dataclass(frozen=True)
-class Constant:
-    """The empirical quantiles of the target, with Pareto tails. It heeds exposure."""
+class Constant(Model):
+    """One member, the empirical quantiles of the reduced target. It heeds exposure."""
 
-    units: Units
+    target: Target
     knots: Floats
-
-    @classmethod
-    def fit(cls, sample: Dataset) -> "Constant":
-        units = Units.of(sample)
-        body = sample[units.support.classify(sample.y) == 0]
-        y, edge = units.reduce(body.rows, body.y), 1 / (len(body) + 2)
-        levels = np.unique(np.clip(special.ndtr(SCORES), edge, 1 - edge))
-        empirical = Distribution.from_quantiles(
-            levels, [weighted_quantile(y, levels, body.weights)]
-        )
-        return cls(units, empirical.curve.values[0])
-
-    @property
-    def curves(self) -> list[TrainingCurve]:
-        return []
-
-    def point(self, rows: Rows) -> None:
-        return None
+    pipeline: Pipeline
 
     def predict(self, rows: Rows) -> Distribution:
-        knots = np.broadcast_to(self.knots, (len(rows), len(SCORES)))
-        return self.units.distribution(rows, knots, self.units.first_chances(rows))
+        return self.pipeline.predict(_predictions(self.target, self.knots, rows))
 
 
-def fit_constant(sample: Dataset, settings: Settings) -> Fitted:
-    held = sample.folds == 0
-    rows = np.flatnonzero(held)[:_MAX_HELD_OUT_ROWS]
-    held_out = Constant.fit(sample[~held]).predict(sample.rows[rows])
-    return Fitted(Constant.fit(sample), held_out, rows)
+def fit_constant(data: Dataset, settings: Settings) -> Fitted:
+    """One row hardly moves the quantiles of all, so each counts as out of fold."""
+    if holds_counts(data):
+        return fit_counts(data, settings)
+    target = Target.of(data)
+    body = data[target.support.classify(data.y) == 0]
+    y = target.reduce(body.rows, target.support.smear(body.y, settings.rng(3)))
+    knots = empirical_knots(y, body.weights)
+    predicted, observed = (
+        _predictions(target, knots, data.rows),
+        Observed(data.y, data.weights, balanced=True),
+    )
+    model = Constant(
+        target, knots, Pipeline.fit(predicted, observed, target.support, settings.rng(4))
+    )
+    shown = data.some_rows(settings.rng(2))
+    return Fitted(model, model.predict(data.rows[shown]), shown)
+
+
+def _predictions(target: Target, knots: Floats, rows: Rows) -> Predictions:
+    members = TabulatedKnots(knots[None], np.zeros(len(rows)))
+    return target.predictions(rows, members, np.zeros(len(rows)), target.first_logits(rows))

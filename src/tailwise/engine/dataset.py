@@ -1,33 +1,44 @@
 """What every model takes and gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution, rowwise
+from tailwise.engine.support import Support
 from tailwise.storage import stored
+
+_MAX_SHOWN_ROWS = 6000
 
 
 @dataclass(frozen=True)
 class Rows:
     """Features ``x`` (n, d), with NaN where missing and with categories as codes from 0.
 
-    A model learns ``(y - offset) / scale``, and answers in the units of ``y``.
+    A model learns ``(y - offset) / scale``, and answers in the units of ``y``. A row's own
+    bounds and step, where it has them, take the place of the target's.
     """
 
     x: Floats32
     exposure: Floats | None = None
     offset: Floats | None = None
     scale: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    step: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: Any) -> "Rows":
-        return rowwise.take(self, rows)
+        return rowwise.take(self.plain(), rows)
+
+    def plain(self) -> "Rows":
+        """Return these rows without whatever a subclass adds."""
+        return Rows(**{field.name: getattr(self, field.name) for field in fields(Rows)})
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Dataset:
     folds: Ints
     n_categories: tuple[int, ...]  # For each column; 0 where it holds numbers.
     recency: Floats | None = None  # From 0 for the oldest row to 1 for the newest.
+    support: Support | None = None  # Where the caller knows it. Otherwise it is read from y.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -47,11 +59,20 @@ class Dataset:
     def __getitem__(self, rows: Any) -> "Dataset":
         recency = None if self.recency is None else self.recency[rows]
         parts = self.rows[rows], self.y[rows], self.weights[rows], self.folds[rows]
-        return Dataset(*parts, self.n_categories, recency)
+        return Dataset(*parts, self.n_categories, recency, self.support)
 
     @property
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
+
+    def with_features(self, x: Floats32) -> "Dataset":
+        """Return the rows with more features: ``x`` holds their own, and then further numbers."""
+        n_categories = self.n_categories + (0,) * (x.shape[1] - len(self.n_categories))
+        return replace(self, rows=replace(self.rows, x=x), n_categories=n_categories)
+
+    def some_rows(self, rng: np.random.Generator) -> Ints:
+        """Draw the rows whose out-of-fold distributions a fit hands back."""
+        return np.sort(rng.permutation(len(self))[:_MAX_SHOWN_ROWS])
 
 
 def _say_nothing(message: str) -> None:
@@ -89,16 +110,33 @@ class TrainingCurve:
     best_epoch: int
 
 
-class Model(Protocol):
-    """A fitted model. Its class is ``@stored``."""
+class Model:
+    """A fitted model of a table. Its class is ``@stored``."""
 
     @property
-    def curves(self) -> list[TrainingCurve]: ...
+    def curves(self) -> list[TrainingCurve]:
+        return []
 
-    def predict(self, rows: Rows) -> Distribution: ...
+    @property
+    def importances(self) -> Floats | None:
+        """Each column's part in the predictions, if the model can tell."""
+        return None
+
+    @property
+    def weights(self) -> dict[str, float] | None:
+        """Each member's share, if the model is a blend of members with names."""
+        return None
+
+    def describe(self) -> list[str]:
+        """Return what the user should know of choices that the model made."""
+        return []
+
+    def predict(self, rows: Rows) -> Distribution:
+        raise NotImplementedError
 
     def point(self, rows: Rows) -> Floats | None:
         """Return a recipe's own prediction, or None where that is the distribution's mean."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
-from tailwise.engine.categories import TargetEncoding, as_codes
 from tailwise.engine.dataset import Dataset
+from tailwise.engine.target_encoding import TargetEncoding, as_codes
 from tailwise.storage import stored
 
 _MAX_ROWS_STUDIED = 1500
@@ -146,3 +146,30 @@ def _choose_flags(sample: Dataset) -> tuple[Ints, Floats32, Floats]:
     flags = sorted(flags, key=lambda flag: -flag[0])[:_MAX_FLAGS]
     kept = np.array([flag for flag in flags if flag[0] >= _MIN_ROWS_FOR_A_FLAG]).reshape(-1, 3)
     return kept[:, 1].astype(np.int64), kept[:, 2].astype(np.float32), kept[:, 0] / len(x)
+
+
+@stored("inputs/standard")
+@dataclass(frozen=True)
+class Standardiser:
+    """For inputs that are already complete and tame: held to their training range, and centred.
+
+    One that never varied in training then has no effect.
+    """
+
+    low: Floats32
+    high: Floats32
+    mean: Floats32
+    gain: Floats32
+
+    @classmethod
+    def fit(cls, values: Floats32, least_std: float | None = None) -> "Standardiser":
+        """With ``least_std``, also divide by the deviation, or by that if it is larger."""
+        mean = values.mean(axis=0)
+        std = np.ones_like(mean) if least_std is None else np.maximum(values.std(axis=0), least_std)
+        return cls(values.min(axis=0), values.max(axis=0), mean, 1 / std)
+
+    def apply(self, values: Floats32) -> Floats32:
+        standard = np.clip(values, self.low, self.high)
+        standard -= self.mean
+        standard *= self.gain
+        return standard

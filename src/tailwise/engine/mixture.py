@@ -9,11 +9,10 @@ from scipy import special
 from torch import Tensor
 
 from tailwise.arrays import Floats
-from tailwise.distribution import SCORES
 
 MAX_COMPONENTS = 4
 # The CDF is evaluated at these scores of each component, and inverted between them.
-_PROBES = (-4.2, -3.0, -2.0, -1.2, -0.4, 0.4, 1.2, 2.0, 3.0, 4.2)
+PROBES = (-4.2, -3.0, -2.0, -1.2, -0.4, 0.4, 1.2, 2.0, 3.0, 4.2)
 _EM_STEPS = 20
 _MAX_EM_ROWS = 3000
 # Imagined rows that hold each component of a first fit near a broad normal.
@@ -31,20 +30,20 @@ class Mixture(NamedTuple):
         terms = torch.addcmul(self.log_weights - self.log_stds, scores, scores, value=-0.5)
         return terms.logsumexp(1)
 
-    def knots(self) -> Tensor:
-        """Return the quantiles at ``SCORES``, of shape (members, rows, len(SCORES))."""
+    def quantiles(self, wanted: Tensor, probes: tuple[float, ...] = PROBES) -> Tensor:
+        """Return the quantiles, (members, rows, k), at normal scores of shape (rows or 1, k)."""
         weights, means, stds = (
             part.mT.contiguous()
             for part in (self.log_weights.exp(), self.means, self.log_stds.exp())
         )
-        points = means[..., None] + stds[..., None] * means.new_tensor(_PROBES)
+        points = means[..., None] + stds[..., None] * means.new_tensor(probes)
         points = torch.from_numpy(np.sort(points.flatten(2).numpy(), axis=-1))
         spread = torch.zeros_like(points)  # Twice the CDF, less one.
         for part in range(means.shape[-1]):
             distance = (points - means[..., part, None]) / (math.sqrt(2) * stds[..., part, None])
             spread.addcmul_(weights[..., part, None], distance.erf_())
         scores = spread.clamp_(-1 + 1e-12, 1 - 1e-12).erfinv_().mul_(math.sqrt(2))
-        wanted = means.new_tensor(SCORES).expand(*points.shape[:2], -1).contiguous()
+        wanted = wanted.expand(*points.shape[:2], -1).contiguous()
         upper = torch.searchsorted(scores, wanted).clamp_(1, points.shape[-1] - 1)
         lower = upper - 1
         start = scores.gather(2, lower)

@@ -3,21 +3,22 @@
 import sys
 from dataclasses import replace
 
+from tailwise.engine.counts import fit_counts, holds_counts
 from tailwise.engine.dataset import Dataset, Fitted, Settings
+from tailwise.engine.mixture_network import NetworkSpec
 from tailwise.engine.network import Body
-from tailwise.engine.shape import Design
-from tailwise.engine.stacking import Plan, fit_stack
+from tailwise.engine.stacking import Preset, fit_table
 from tailwise.engine.trees import Boosting
 
 _FEW_ROWS, _MANY_ROWS = range(5000), range(5000, sys.maxsize)
 
-# These start from the trees' centre.
-_QUICK = Design(
-    "shape network", Body(48, 2), steps=150, batch_size=384, learning_rate=0.025, sparsity=0.3
+# These start from the trees' estimate.
+_QUICK = NetworkSpec(
+    "shape network", Body((48, 48)), steps=150, batch_size=384, learning_rate=0.025, sparsity=0.3
 )
-_THOROUGH = Design(
+_THOROUGH = NetworkSpec(
     "shape network",
-    Body(48, 2, n_waves=4),
+    Body((48, 48), n_periodic=4),
     steps=450,
     batch_size=256,
     learning_rate=0.015,
@@ -26,21 +27,21 @@ _THOROUGH = Design(
 )
 
 # These learn their own. Smooth and frugal, the first wins where rows are few or noisy.
-_SMALL = Design(
+_SMALL = NetworkSpec(
     "small network",
-    Body(24, 3),
+    Body((24, 24, 24)),
     steps=500,
     batch_size=256,
     learning_rate=0.015,
     weight_decay=0.1,
     anchored=False,
     max_epochs=100,
-    shape_freedom=0.15,
+    component_gain=0.15,
     sparsity=0.8,
 )
-_MEDIUM = Design(
+_MEDIUM = NetworkSpec(
     "medium network",
-    Body(32, 3),
+    Body((32, 32, 32)),
     steps=900,
     batch_size=256,
     learning_rate=0.02,
@@ -49,9 +50,9 @@ _MEDIUM = Design(
     max_epochs=80,
     sparsity=0.5,
 )
-_WIDE = Design(
+_WIDE = NetworkSpec(
     "wide network",
-    Body(96, 2, n_waves=8, frequency=1.5, dropout=0.1),
+    Body((96, 96), n_periodic=8, frequency=1.5, dropout=(0, 0.1, 0.1)),
     steps=1000,
     batch_size=256,
     learning_rate=0.01,
@@ -62,7 +63,7 @@ _WIDE = Design(
 )
 _SLOW_TREES = Boosting(rate=0.06, depth=7, row_share=0.8, max_rounds=1200, tolerance=0.0005)
 
-_DEFAULT = Plan(
+_DEFAULT = Preset(
     (Boosting(rate=0.16),),
     (
         replace(_QUICK, n_members=2, row_counts=_MANY_ROWS),
@@ -70,13 +71,13 @@ _DEFAULT = Plan(
         replace(_SMALL, steps=300, learning_rate=0.025, row_counts=_FEW_ROWS[100:]),
     ),
 )
-_BEST = Plan(
+_BEST = Preset(
     (_SLOW_TREES, replace(_SLOW_TREES, rate=0.07, depth=5)),
     (
         _WIDE,  # The slowest come first, so that the cores finish together.
         replace(
             _MEDIUM,
-            body=Body(40, 3),
+            body=Body((40, 40, 40)),
             steps=2200,
             max_epochs=120,
             sparsity=0.6,
@@ -86,11 +87,16 @@ _BEST = Plan(
         _THOROUGH,
         _SMALL,
     ),
-    max_judged_rows=20_000,
 )
 PRESETS = {"default": _DEFAULT, "best": _BEST}
-BANDS = Plan((), (Design("bands", Body(16, 2), steps=100, batch_size=512, learning_rate=0.02),))
+BANDS = Preset(
+    (), (NetworkSpec("bands", Body((16, 16)), steps=100, batch_size=512, learning_rate=0.02),)
+)
 
 
 def fit_default(sample: Dataset, settings: Settings) -> Fitted:
-    return fit_stack(sample, settings, PRESETS[settings.preset])
+    """Fit the default model, as the settings' preset has it."""
+    preset = PRESETS[settings.preset]
+    if holds_counts(sample):
+        return fit_counts(sample, settings, preset.boostings)
+    return fit_table(sample, settings, preset)

@@ -1,11 +1,13 @@
 """Which values a target can take: its bounds, its point masses and its grid."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Curve, Distribution
+from tailwise.engine.members import Predictions
 from tailwise.storage import stored
 
 _MAX_ATOMS = 8
@@ -17,14 +19,19 @@ _MIN_PROMINENCE = 3.0
 # A grid is worth honouring once a single point of it holds this share of the rows.
 _MIN_GRID_SHARE = 0.01
 _MIN_ROWS_PER_GRID_VALUE = 4
+_GRID_TOLERANCE = 1e-3  # In steps.
 # A grid's last value is rare where a tail thins out. Held by this many rows, it ends a scale.
 _MIN_BOUND_ROWS = 25
+_MIN_WHOLE_ROWS = 30  # So many whole numbers besides zero, and no other, show that all are.
 
 
 @stored("support")
 @dataclass(frozen=True)
 class Support:
-    """The target's point masses, and the bounds and grid of the other values: its body."""
+    """The target's point masses, and the bounds and grid of the other values: its body.
+
+    For particular rows, a bound or the step may hold one value for each.
+    """
 
     atoms: Floats
     lower: float
@@ -36,15 +43,16 @@ class Support:
     def of(cls, y: Floats, zero_is_special: bool = False) -> "Support":
         """Find the support. ``zero_is_special`` makes any zeros at the floor a point mass."""
         values, counts = np.unique(y, return_counts=True)
-        step = _grid_step(values, counts)
-        is_atom = _stands_out(values, counts, step)
-        if values[0] == 0 and (zero_is_special or (counts[0] > 1 and not step)):
+        coarse = _grid_step(values, counts)
+        is_atom = _stands_out(values, counts, coarse)
+        if values[0] == 0 and (zero_is_special or (counts[0] > 1 and not coarse)):
             is_atom[0] = True
         if is_atom.all():
             is_atom[-1] = False  # The body needs a value.
-        lower = _bound(values[0], counts[0], is_atom[0], step, 0.0 if values[0] >= 0 else -np.inf)
+        lower = _bound(values[0], counts[0], is_atom[0], coarse, 0.0 if values[0] >= 0 else -np.inf)
         is_negative = values[0] < 0 >= values[-1]
-        upper = _bound(values[-1], counts[-1], is_atom[-1], -step, 0.0 if is_negative else np.inf)
+        upper = _bound(values[-1], counts[-1], is_atom[-1], -coarse, 0.0 if is_negative else np.inf)
+        step = coarse or float(_are_whole(values, counts))
         return cls(values[is_atom], lower, upper, step, float(values[0]))
 
     @property
@@ -56,16 +64,42 @@ class Support:
         """Return 0 for a value in the body, and j + 1 for one on atom j."""
         return (y[:, None] == self.atoms) @ np.arange(1, len(self.atoms) + 1)
 
+    @classmethod
+    def of_series(cls, y: Floats) -> "Support":
+        """Find the support of values that may move on: a floor at zero, and a grid through it."""
+        values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
+        step = _grid_step(values, counts)
+        if not step or abs(math.remainder(values[0] / step, 1)) > _GRID_TOLERANCE:
+            step = float(_are_whole(values, counts))
+        return cls(values[:0], 0.0 if values[0] >= 0 else -np.inf, np.inf, step, 0.0)
+
+    @staticmethod
+    def is_of_counts(y: Floats) -> bool:
+        """Say whether values are whole, not negative, and so small that they repeat."""
+        values, counts = np.unique(y, return_counts=True)
+        if values[0] < 0 or (values % 1).any():
+            return False
+        return values[(counts * (values > 0)).argmax()] == 1 or _grid_step(values, counts) == 1
+
+    def of_rows(self, predicted: Predictions) -> "Support":
+        """Return the support with whichever bounds and step the rows have of their own."""
+        own = {name: getattr(predicted, name) for name in ("lower", "upper", "step")}
+        return replace(self, **{name: part for name, part in own.items() if part is not None})
+
     def smear(self, y: Floats, rng: np.random.Generator) -> Floats:
         """Spread values on the grid evenly over their cells, so that they have a density."""
-        return y + self.step * rng.uniform(-0.5, 0.5, len(y)) if self.step else y
+        return y + self.step * rng.uniform(-0.5, 0.5, y.shape) if np.any(self.step) else y
 
-    def distribution(self, knots: Floats, atom_probs: Floats) -> Distribution:
-        """Join the body's knots (n, len(SCORES)) with the chances of the atoms (n, m)."""
-        curve = Curve.through(knots, self.lower, self.upper)
-        if self.step:
-            curve = curve.rounded(self.step, self.origin)
-        return Distribution(curve, np.tile(self.atoms, (len(knots), 1)), atom_probs)
+    def clip(self, knots: Floats) -> Floats:
+        return np.clip(knots, np.reshape(self.lower, (-1, 1)), np.reshape(self.upper, (-1, 1)))
+
+    def distribution(
+        self, knots: Floats, atom_probs: Floats, shapes: tuple[float | None, float | None]
+    ) -> Distribution:
+        """Join the body's knots (n, len(SCORES)) and tail shapes with the atoms' chances (n, m)."""
+        curve = Curve.through(knots, self.lower, self.upper, shapes=shapes)
+        plain = Distribution(curve, np.tile(self.atoms, (len(knots), 1)), atom_probs)
+        return plain.on_grid(self.step, self.origin) if np.any(self.step) else plain
 
 
 def _bound(end: float, count: int, is_atom: bool, inward: float, otherwise: float) -> float:
@@ -73,6 +107,11 @@ def _bound(end: float, count: int, is_atom: bool, inward: float, otherwise: floa
     if is_atom:
         return float(end + inward)
     return float(end) if inward and count >= _MIN_BOUND_ROWS else otherwise
+
+
+def _are_whole(values: Floats, counts: Ints) -> bool:
+    are_many = len(values) > 1 and counts[values != 0].sum() >= _MIN_WHOLE_ROWS
+    return are_many and bool((values == values.round()).all())
 
 
 def _grid_step(values: Floats, counts: Ints) -> float:
@@ -85,7 +124,7 @@ def _grid_step(values: Floats, counts: Ints) -> float:
     span = values[-1] - values[0]
     step = span / np.rint(span / np.diff(values).min())
     positions = (values - values[0]) / step
-    on_grid = np.abs(positions - np.rint(positions)).max() < 1e-3
+    on_grid = np.abs(positions - np.rint(positions)).max() < _GRID_TOLERANCE
     common = np.sort(values[np.argsort(counts)[-10:]])
     return float(step) if on_grid and np.diff(common).min() < 1.5 * step else 0.0
 

@@ -12,8 +12,8 @@ import xgboost as xgb
 from scipy import special
 
 from tailwise.arrays import Bools, Floats, Floats32
-from tailwise.engine.categories import TargetEncoding
 from tailwise.engine.dataset import Dataset, Settings
+from tailwise.engine.target_encoding import TargetEncoding
 from tailwise.storage import stored
 
 _INNER_FOLDS = 5
@@ -58,6 +58,13 @@ LOGISTIC = Objective(
     # Half a row on each side keeps the logit finite where a fold holds one class.
     lambda y, weights: float(special.logit((y @ weights + 0.5) / (weights.sum() + 1))),
 )
+POISSON = Objective(
+    "count:poisson",
+    lambda log_mean, y: special.kl_div(y, np.exp(log_mean)),
+    lambda y, weights: 0.0,  # The caller's margin holds the level.
+)
+# The base scores that XGBoost turns into a margin of zero.
+_BASE_SCORES = {"binary:logistic": 0.5, "count:poisson": 1.0}
 
 
 @stored("trees/fold")
@@ -138,10 +145,8 @@ class Trees:
         """The prediction before any tree."""
         return sum(fold.start for fold in self.folds) / len(self.folds)
 
-    def predict(self, x: Floats32, member: int | None = None) -> Floats:
-        """Predict with the trees of one fold, or with the mean of all."""
-        folds = self.folds if member is None else [self.folds[member]]
-        return np.mean([fold.predict(x) for fold in folds], axis=0)
+    def predict(self, x: Floats32) -> Floats:
+        return np.mean([fold.predict(x) for fold in self.folds], axis=0)
 
 
 def _margin(booster: xgb.Booster, x: Floats32, rounds: tuple[int, int] = (0, 0)) -> Floats:
@@ -157,7 +162,7 @@ def _parameters(
     named = objective.xgboost if isinstance(objective.xgboost, str) else "reg:squarederror"
     return {
         "objective": named,
-        "base_score": 0.5 if objective is LOGISTIC else 0.0,  # Each is a margin of zero.
+        "base_score": _BASE_SCORES.get(named, 0.0),
         "eta": boosting.rate,
         "max_depth": boosting.depth,
         "min_child_weight": boosting.min_leaf,

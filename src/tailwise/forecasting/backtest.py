@@ -174,8 +174,8 @@ def _scored(
     distribution, point = fitted.predict(grid, origins, ahead)
     distribution = distribution[kept].scaled(per)
     baselines = {
-        baseline.name: fitted.predict(grid, origins, ahead, baseline)[0][kept].scaled(per)
-        for baseline in fitted.baselines
+        name: fitted.predict(grid, origins, ahead, baseline)[0][kept].scaled(per)
+        for name, baseline in fitted.baselines.items()
     }
     series, times = panel.row_series[at], panel.rows[columns.time]
     rows = {

@@ -1,21 +1,18 @@
-"""The last value, the mean of past periods and seasonal naive, each with calibrated bands."""
+"""The last value, the mean of past periods and seasonal naive, as members."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from tailwise.arrays import Floats
-from tailwise.distribution import Distribution
 from tailwise.engine.dataset import TrainingCurve
 from tailwise.forecasting.examples import Examples
-from tailwise.forecasting.quantiles import LEVELS, MEDIAN, PRIOR, as_distribution
-from tailwise.forecasting.support import Support
-from tailwise.forecasting.windows import BASELINES, Windows
+from tailwise.forecasting.members import LEVELS, MEDIAN, PRIOR, SimpleBlend
+from tailwise.forecasting.windows import BASELINES, WindowRows, Windows
 from tailwise.storage import stored
 
 # The prior counts as this many errors beyond each level.
 _PRIOR_ERRORS = 1.0
-_TRUST_SHARPNESS = 6
 
 
 @stored("panel/baseline")
@@ -25,12 +22,11 @@ class Baseline:
 
     name: str
     shape: Floats  # At LEVELS.
-    support: Support
 
     @classmethod
-    def fit(cls, name: str, examples: Examples | None, support: Support) -> "Baseline":
+    def fit(cls, name: str, examples: Examples | None) -> "Baseline":
         if examples is None:
-            return cls(name, PRIOR, support)
+            return cls(name, PRIOR)
         point, width = _forecast(examples.windows, name)
         seen = np.isfinite(examples.y)
         errors = ((examples.y - point) / width)[seen]
@@ -42,27 +38,41 @@ class Baseline:
         # The median stays the simple forecast itself.
         shape = np.where(LEVELS < 0.5, np.minimum(shape, 0), np.maximum(shape, 0))
         shape[MEDIAN] = 0
-        return cls(name, np.sort(shape), support)
+        return cls(name, np.sort(shape))
 
     @property
     def curves(self) -> list[TrainingCurve]:
         return []
 
-    def quantiles(self, windows: Windows) -> Floats:
-        """Return quantiles, (n, S, levels)."""
-        point, width = _forecast(windows, self.name)
+    def quantiles(self, rows: WindowRows) -> Floats:
+        point, width = _forecast(rows.windows, self.name)
         return point[..., None] + width[..., None] * self.shape
-
-    def trust(self, windows: Windows) -> Floats:
-        """Return 1 where it did as well as any simple forecast in the window, and less if not."""
-        error = windows.baselines[:, :, BASELINES.index(self.name), 1]
-        return np.maximum(error, 1, dtype=float) ** -_TRUST_SHARPNESS
-
-    def predict(self, windows: Windows) -> Distribution:
-        return as_distribution(windows, self.quantiles(windows), self.support)
 
     def point(self, windows: Windows) -> Floats:
         return _forecast(windows, self.name)[0]
+
+
+@stored("panel/trusted-baseline")
+@dataclass(frozen=True)
+class TrustedBaseline:
+    """A baseline in the windows where it did as well as any simple forecast, and else theirs."""
+
+    baseline: Baseline
+    fallback: SimpleBlend
+    sharpness: float = 6.0  # Its share falls as its relative error to this power.
+
+    @property
+    def name(self) -> str:
+        return self.baseline.name
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return []
+
+    def quantiles(self, rows: WindowRows) -> Floats:
+        error = rows.windows.baselines[:, :, BASELINES.index(self.name), 1:]
+        share, other = np.maximum(error, 1) ** -self.sharpness, self.fallback.quantiles(rows)
+        return other + share * (self.baseline.quantiles(rows) - other)
 
 
 def _forecast(windows: Windows, name: str) -> tuple[Floats, Floats]:

@@ -16,6 +16,7 @@ from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution, rowwise
 from tailwise.preprocessing.labels import label_codes
 from tailwise.preprocessing.panel import Panel
+from tailwise.storage import stored
 
 Backtester = Callable[[Ints, Ints], Distribution]
 
@@ -33,6 +34,7 @@ _PRIOR_SHARE, _PRIOR_PATHS = 0.3, 3
 _SMOOTHING = 0.25
 
 
+@stored("panel/dependence")
 @dataclass(frozen=True)
 class Dependence:
     """A series' path of scores is a sum of draws from ``bank``: shared ones, and one of its own."""

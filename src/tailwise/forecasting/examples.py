@@ -1,17 +1,18 @@
 """The windows that a model learns from, and the folds that keep its checks honest."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats, Ints
-from tailwise.distribution import Distribution, rowwise
-from tailwise.engine.dataset import Dataset, TrainingCurve
+from tailwise.distribution import rowwise
+from tailwise.engine.dataset import Dataset
+from tailwise.engine.support import Support
 from tailwise.errors import DataError
 from tailwise.forecasting.covariates import CovariateGrid
-from tailwise.forecasting.windows import Reader, Windows
+from tailwise.forecasting.windows import Reader, WindowRows, Windows
 from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
@@ -29,19 +30,6 @@ _MAX_CANDIDATES = 500_000
 
 class TooShortError(DataError):
     """The history leaves nothing to train on, or nothing to score."""
-
-
-class WindowModel(Protocol):
-    """A fitted model of windows, which answers in the target's units. Its class is ``@stored``."""
-
-    @property
-    def curves(self) -> list[TrainingCurve]: ...
-
-    def predict(self, windows: Windows) -> Distribution:
-        """Return one row for each window and step, window by window."""
-
-    def point(self, windows: Windows) -> Floats | None:
-        """Return its own predictions, (n, S), or None where those are the distribution's mean."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +56,12 @@ class Examples:
         counts = np.bincount(self.folds, np.isfinite(self.y).sum(axis=1), N_FOLDS)
         return bool(counts.min() >= _MIN_FOLD_ROWS)
 
-    def sample(self) -> Dataset:
+    def dataset(self, support: Support) -> Dataset:
         """Return the steps with a target, as the table models take them."""
-        rows = self.windows.rows()
+        rows = WindowRows.of(self.windows, support)
         folds = np.repeat(self.folds, self.y.shape[1])
         parts = self.y.ravel(), self.weights.ravel(), folds
-        whole = Dataset(rows, *parts, (0,) * rows.x.shape[1], self.temporal.ravel())
+        whole = Dataset(rows, *parts, (0,) * rows.x.shape[1], self.temporal.ravel(), support)
         return whole[np.flatnonzero(np.isfinite(whole.y))]
 
 

@@ -149,9 +149,9 @@ class TailForecaster(BaseEstimator):
         require_values(panel)
         self.model_, self.as_pandas_ = self._fit(panel, settings), _is_pandas(history)
         self.freq_, self.season_ = str(panel.frequency), self.model_.reader.seasons[0]
-        self.weights_ = getattr(self.model_.model, "shares", {self.model: 1.0})
+        self.weights_ = self.model_.model.weights or {str(self.model): 1.0}
         self.short_series_ = panel.ids.filter(panel.is_short).to_list()
-        own_notes = getattr(self.model_.model, "notes", [])
+        own_notes = self.model_.model.describe()
         self.notes_ = [*self.model_.covariates.notes, *_notes(panel), *own_notes]
         return self
 
@@ -187,9 +187,7 @@ class TailForecaster(BaseEstimator):
         if panel.columns.per is not None:
             per = panel.per_ahead(known, horizon)
             distribution, point = distribution.scaled(per), None if point is None else point * per
-        paths = SeriesPaths(
-            distribution, panel.ids, panel.labels, lambda: fitted.dependence, n_threads
-        )
+        paths = SeriesPaths(distribution, panel.ids, panel.labels, fitted.dependence, n_threads)
         return Forecast(
             keys=panel.last_rows.select(panel.columns.keys[:-1]),
             times=times,
@@ -229,6 +227,7 @@ class TailForecaster(BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, with its history, to one file that ``tailwise.load`` reads."""
         check_is_fitted(self)
+        self.model_.dependence()
         storage.save(self, path)
 
     @property

@@ -1,27 +1,26 @@
 """Everything that is learned from one history, and how it answers at any origin."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
 
 from tailwise.arrays import Floats, Ints
 from tailwise.distribution import Distribution
-from tailwise.engine.dataset import Settings
+from tailwise.engine.dataset import Model, Settings
+from tailwise.engine.support import Support
 from tailwise.forecasting import pretrained
 from tailwise.forecasting.baselines import Baseline
-from tailwise.forecasting.blend import Blend, fit_blend
+from tailwise.forecasting.blend import Blend, HeldOutSteps, blend_of, fit_blend, with_member
 from tailwise.forecasting.covariates import CovariateGrid, Covariates
 from tailwise.forecasting.dependence import Dependence, learn_dependence
-from tailwise.forecasting.examples import Amount, Folds, TooShortError, WindowModel, draw_examples
-from tailwise.forecasting.pretrained import WithPretrained
-from tailwise.forecasting.recipes.window_recipe import fit_window_recipe
-from tailwise.forecasting.support import Support
-from tailwise.forecasting.windows import BASELINES, Reader
+from tailwise.forecasting.examples import Amount, Examples, Folds, TooShortError, draw_examples
+from tailwise.forecasting.pretrained import Chronos
+from tailwise.forecasting.recipes.fitting import fit_window_recipe
+from tailwise.forecasting.windows import BASELINES, Reader, WindowRows
 from tailwise.parallel import map_blocks
 from tailwise.preprocessing.panel import Panel
-from tailwise.registry.models import MODELS, model_names
+from tailwise.registry.models import MODELS
 from tailwise.storage import stored
 
 # Neighbouring origins say nearly the same, so a few in each horizon of history are enough.
@@ -31,7 +30,7 @@ _ROWS_PER_BLOCK = 12_000
 
 
 @stored("panel")
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PanelModel:
     """A fitted model, with the history that it learned from."""
 
@@ -39,49 +38,51 @@ class PanelModel:
     reader: Reader
     covariates: Covariates
     folds: Folds
-    model: WindowModel
-    baselines: list[Baseline]
+    model: Model
+    baselines: dict[str, Model]
     support: Support
     seed: int
+    learned_dependence: Dependence | None = None
 
     def predict(
-        self, grid: CovariateGrid, origins: Ints, ahead: Ints, model: WindowModel | None = None
+        self, grid: CovariateGrid, origins: Ints, ahead: Ints, model: Model | None = None
     ) -> tuple[Distribution, Floats | None]:
         """Forecast the cells ``ahead`` (n, S) of ``origins``. Also give a recipe's own points."""
         model = model or self.model
-        is_pretrained = isinstance(model, WithPretrained)
-        reader = _reader_for(self.reader, is_pretrained)
 
         def answer(block: slice) -> tuple[Distribution, Floats | None]:
-            windows = reader.read(grid, origins[block], ahead[block])
-            distribution = self.support.confine(model.predict(windows), windows)
-            if (point := model.point(windows)) is None:
-                return distribution, None
-            return distribution, np.maximum(point, self.support.floors(windows)).ravel()
+            rows = WindowRows.of(self.reader.read(grid, origins[block], ahead[block]), self.support)
+            return model.predict(rows), model.point(rows)
 
         size = max(_ROWS_PER_BLOCK // ahead.shape[1], 1)
         blocks = [slice(start, start + size) for start in range(0, len(origins), size)]
-        # A pretrained model keeps the cores busy by itself.
-        answers = map_blocks(answer, blocks, 1 if is_pretrained else torch.get_num_threads())
+        # A pretrained model, which alone reads a context, keeps the cores busy by itself.
+        answers = map_blocks(answer, blocks, 1 if self.reader.context else torch.get_num_threads())
         points = [point for _, point in answers if point is not None]
         distribution = Distribution.concatenate([part for part, _ in answers])
         return distribution, np.concatenate(points) if points else None
 
-    @cached_property
     def dependence(self) -> Dependence:
-        """How errors go together. It is learned when paths are first asked for."""
-        grid = self.covariates.on(self.panel, None, None)
-        model = self.model.blend if isinstance(self.model, WithPretrained) else self.model
+        """Return how errors go together. It is learned when paths or a file first need it."""
+        if self.learned_dependence is None:
+            grid, model = self.covariates.on(self.panel, None, None), self.model
+            if isinstance(model, Blend) and isinstance(model.members[-1], Chronos):
+                own = model.pipeline.weights[:-1]  # It would take longer than the whole fit.
+                own = own / own.sum() if own.any() else np.eye(len(own))[0]
+                model = Blend(model.members[:-1], replace(model.pipeline, weights=own))
 
-        def backtest(origins: Ints, ahead: Ints) -> Distribution:
-            if not isinstance(model, Blend):
-                return self.predict(grid, origins, ahead)[0]
-            windows = self.reader.read(grid, origins, ahead)
-            held_out = model.predict(windows, self.folds.of(self.panel, origins))
-            return self.support.confine(held_out, windows)
+            def backtest(origins: Ints, ahead: Ints) -> Distribution:
+                windows, folds = (
+                    self.reader.read(grid, origins, ahead),
+                    self.folds.of(self.panel, origins),
+                )
+                return model.predict(WindowRows.of(windows, self.support, folds))
 
-        rng = np.random.default_rng([self.seed, 4])
-        return learn_dependence(self.panel, self.reader.horizon, backtest, rng)
+            rng = np.random.default_rng([self.seed, 4])
+            self.learned_dependence = learn_dependence(
+                self.panel, self.reader.horizon, backtest, rng
+            )
+        return self.learned_dependence
 
 
 def fit_panel(
@@ -93,26 +94,32 @@ def fit_panel(
     amount = Amount.of(panel, reader)
     n_windows = int(np.clip(_WINDOWS_PER_HORIZON * amount.n_horizons, *_N_WINDOWS))
     examples = draw_examples(grid, reader, folds, n_windows, _N_STEPS, settings.rng(1))
-    support = Support.of(panel.values)
-    baselines = [Baseline.fit(name, examples, support) for name in BASELINES]
-    model: WindowModel
-    if settings.model in BASELINES:
-        model = baselines[BASELINES.index(settings.model)]
-    elif settings.model in model_names("panel", "recipe"):
+    support = Support.of_series(panel.values)
+
+    def hold_out(examples: Examples | None) -> HeldOutSteps | None:
+        if examples is None or not examples.fills_folds:
+            return None
+        return HeldOutSteps.of(examples, amount, support, settings.rng(3))
+
+    held_out, simple = hold_out(examples), [Baseline.fit(name, examples) for name in BASELINES]
+    baselines: dict[str, Model] = {
+        b.name: blend_of([b], held_out, support, settings) for b in simple
+    }
+    name = settings.model or "default"
+    if name in baselines:
+        model = baselines[name]
+    elif MODELS[name].role == "recipe":
         if examples is None or not examples.fills_folds:
             raise TooShortError(
                 f"The history is too short to train model={settings.model!r}. "
                 "Give more of it, or use the default model."
             )
-        model = fit_window_recipe(MODELS[settings.model].function("panel"), examples, settings)
+        model = fit_window_recipe(MODELS[name].function("panel"), examples, support, settings)
     else:
-        model = blend = fit_blend(examples, amount, baselines, support, settings)
+        model = blend = fit_blend(examples, held_out, amount, simple, support, settings)
         if pretrained_name is not None:
+            reader = replace(reader, context=pretrained.CONTEXT)
             sizes = pretrained.N_CHECKED_WINDOWS, reader.horizon
-            checks = draw_examples(grid, _reader_for(reader, True), folds, *sizes, settings.rng(6))
-            model = WithPretrained.fit(blend, pretrained_name, checks, settings.rng(7))
+            checks = draw_examples(grid, reader, folds, *sizes, settings.rng(6))
+            model = with_member(blend, Chronos(pretrained_name), hold_out(checks))
     return PanelModel(panel, reader, covariates, folds, model, baselines, support, settings.seed)
-
-
-def _reader_for(reader: Reader, is_pretrained: bool) -> Reader:
-    return replace(reader, context=pretrained.CONTEXT) if is_pretrained else reader

@@ -9,6 +9,7 @@ import numpy as np
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import rowwise
 from tailwise.engine.dataset import Rows
+from tailwise.engine.support import Support
 from tailwise.forecasting import signals
 from tailwise.forecasting.covariates import CovariateGrid
 from tailwise.forecasting.past import Past, read_past
@@ -25,6 +26,7 @@ _BLOCK_CELLS = 200_000  # Keeps a block of windows within the processor's cache.
 _SHARPNESS = 3  # A guess weighs as its error to this negative power.
 _LEAST_SPREAD = 1e-12  # A few thousand times the precision of a float64.
 _MAX_FEATURE = 6.0
+_GRID_TOLERANCE = 1e-6  # In steps.
 # No quantile lies further past the window's own values: about 150 times its peak.
 _REACH = np.array([-5.0, 5.0])
 
@@ -89,20 +91,29 @@ class Windows:
         table[..., :n_steps], table[..., n_steps:] = self.steps, self.summary[:, None]
         return table.reshape(self.anchor.size, -1)
 
-    def rows(self) -> Rows:
-        """Return the same rows as the table models take them."""
-        return Rows(self.table(), offset=self.offset.ravel(), scale=self.scale.ravel())
-
 
 @dataclass(frozen=True, kw_only=True)
 class WindowRows(Rows):
-    """Every step of some windows, beside the windows, which a sequence network reads whole."""
+    """Every step of some windows as a row, beside the windows, which some models read whole."""
 
     windows: Windows
+    folds: Ints | None = None  # To answer each window by the members that never saw its fold.
 
     @classmethod
-    def of(cls, windows: Windows) -> "WindowRows":
-        return cls(**vars(windows.rows()), windows=windows)
+    def of(cls, windows: Windows, support: Support, folds: Ints | None = None) -> "WindowRows":
+        """A window that breaks a rule of the ``support`` is freed from it."""
+        lowest, n_steps = windows.extremes[:, 0], windows.ahead.shape[1]
+        counts = windows.extremes / (support.step or 1)
+        is_on_grid = (np.abs(counts - np.rint(counts)) < _GRID_TOLERANCE).all(axis=1)
+        return cls(
+            windows.table(),
+            offset=windows.offset.ravel(),
+            scale=windows.scale.ravel(),
+            lower=np.repeat(np.where(lowest < support.lower, -np.inf, support.lower), n_steps),
+            step=np.repeat(support.step * is_on_grid, n_steps),
+            windows=windows,
+            folds=folds,
+        )
 
 
 @stored("panel/windows")

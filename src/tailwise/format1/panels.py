@@ -1,41 +1,81 @@
 """What each class of format 1 becomes: forecasters and their parts."""
 
-from tailwise.forecasting.baselines import Baseline
-from tailwise.forecasting.blend import Blend
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tailwise.engine.dataset import Model
+from tailwise.engine.inputs import Standardiser
+from tailwise.engine.support import Support
 from tailwise.forecasting.covariates import Covariates
 from tailwise.forecasting.encoder import Encoder
 from tailwise.forecasting.examples import Folds
 from tailwise.forecasting.forecaster import TailForecaster
-from tailwise.forecasting.network import Network
 from tailwise.forecasting.panel_model import PanelModel
-from tailwise.forecasting.pretrained import WithPretrained
+from tailwise.forecasting.pretrained import CONTEXT
 from tailwise.forecasting.recipes.encoders import SequenceNetwork
-from tailwise.forecasting.recipes.sequences import Bounds, SequenceModel
-from tailwise.forecasting.recipes.window_recipe import WindowRecipe
-from tailwise.forecasting.support import Support
+from tailwise.forecasting.recipes.sequences import SequenceModel
 from tailwise.forecasting.windows import Reader
 from tailwise.format1.converting import Converters, estimator
+from tailwise.format1.forecaster import (
+    FloorAndGrid,
+    GapNetwork,
+    PulledNetwork,
+    PulledToChronos,
+    QuantileForecast,
+    SimpleForecast,
+    StandardRecipe,
+)
 from tailwise.preprocessing.frequency import Frequency
 from tailwise.preprocessing.panel import Panel
 from tailwise.preprocessing.roles import Columns
 
+
+def _panel_model(
+    model: Any,
+    baselines: list[SimpleForecast],
+    support: FloorAndGrid,
+    reader: Reader,
+    **fields: Any,
+) -> PanelModel:
+    converted: Model
+    if isinstance(model, dict):
+        converted = StandardRecipe(model["predictor"], model["scaling"], model["bands"], support)
+    else:
+        blend = model.blend if isinstance(model, PulledToChronos) else model
+        curves = [blend.network.curve] if isinstance(blend, PulledNetwork) and blend.network else []
+        converted = QuantileForecast(model, support, curves)
+    return PanelModel(
+        reader=replace(reader, context=CONTEXT) if isinstance(model, PulledToChronos) else reader,
+        model=converted,
+        baselines={simple.name: QuantileForecast(simple, support, []) for simple in baselines},
+        support=Support(np.zeros(0), support.lower, np.inf, support.step, 0.0),
+        **fields,
+    )
+
+
+def _standardiser(low: Any, high: Any, mean: Any) -> Standardiser:
+    return Standardiser(low, high, mean, np.ones_like(mean))
+
+
 CLASSES: Converters = {
-    "forecasting.baselines:Baseline": Baseline,
-    "forecasting.blend:Blend": Blend,
+    "forecasting.baselines:Baseline": SimpleForecast,
+    "forecasting.blend:Blend": PulledNetwork,
     "forecasting.columns:Columns": Columns,
     "forecasting.covariates:Covariates": Covariates,
     "forecasting.encoder:Encoder": Encoder,
     "forecasting.examples:Folds": Folds,
     "forecasting.forecaster:TailForecaster": estimator(TailForecaster),
     "forecasting.frequency:Frequency": Frequency,
-    "forecasting.network:Network": Network,
+    "forecasting.network:Network": GapNetwork,
     "forecasting.panel:Panel": Panel,
-    "forecasting.panel_model:PanelModel": PanelModel,
-    "forecasting.pretrained:WithPretrained": WithPretrained,
+    "forecasting.panel_model:PanelModel": _panel_model,
+    "forecasting.pretrained:WithPretrained": PulledToChronos,
     "forecasting.recipes.encoders:SequenceNetwork": SequenceNetwork,
-    "forecasting.recipes.sequences:Bounds": Bounds,
+    "forecasting.recipes.sequences:Bounds": _standardiser,
     "forecasting.recipes.sequences:SequenceModel": SequenceModel,
-    "forecasting.recipes.window_recipe:WindowRecipe": WindowRecipe,
-    "forecasting.support:Support": Support,
+    "forecasting.recipes.window_recipe:WindowRecipe": dict,
+    "forecasting.support:Support": FloorAndGrid,
     "forecasting.windows:Reader": Reader,
 }

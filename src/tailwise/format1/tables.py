@@ -2,22 +2,26 @@
 
 from typing import Any
 
-from tailwise.engine.bands import PointBands
-from tailwise.engine.calibration import Calibration
-from tailwise.engine.categories import TargetEncoding
-from tailwise.engine.centre import Centre
-from tailwise.engine.constant import Constant
+from tailwise.engine.anchor import Anchor
 from tailwise.engine.dataset import TrainingCurve
-from tailwise.engine.hints import Hints
+from tailwise.engine.ensemble import Ensemble
 from tailwise.engine.inputs import InputScaler
+from tailwise.engine.location import Location
+from tailwise.engine.mixture_network import MixtureNetwork
 from tailwise.engine.neighbours import Neighbours
-from tailwise.engine.shape import Shape
-from tailwise.engine.stack import Reader, Stack
+from tailwise.engine.network import Body
+from tailwise.engine.stacked_features import StackedFeatures
 from tailwise.engine.support import Support
+from tailwise.engine.target_encoding import TargetEncoding
 from tailwise.engine.transform import Transform
 from tailwise.engine.trees import FoldTrees, Trees
-from tailwise.engine.units import Units
 from tailwise.format1.converting import Converters, estimator
+from tailwise.format1.table_model import (
+    KnotCalibration,
+    Stack,
+    UncalibratedConstant,
+    Units,
+)
 from tailwise.losses.classic import HuberLoss, LogCoshLoss, MAELoss, MSELoss, QuantileLoss
 from tailwise.losses.imbalanced import BalancedMSELoss, DensityWeightedLoss
 from tailwise.losses.stretched import StretchedMSELoss
@@ -44,28 +48,67 @@ def _regressor(notes_: list[str], **fields: Any) -> TailRegressor:
     return estimator(TailRegressor)(notes_=notes, **fields)
 
 
+def _location(hints: StackedFeatures, **fields: Any) -> Location:
+    return Location(stacked=hints, **fields)
+
+
+def _mixture_network(
+    anchored: bool, weights: dict[str, Any], spread: float, curve: TrainingCurve
+) -> MixtureNetwork:
+    n_layers = sum(name.startswith("bias") for name in weights)
+    n_periodic = weights["phase"].shape[2] if "waves" in weights else 0
+    body = Body((weights["bias0"].shape[1],) * n_layers, n_periodic=n_periodic)
+    renamed = {name.replace("waves", "periodic"): value for name, value in weights.items()}
+    probes = (-4.2, -3.0, -2.0, -1.2, -0.4, 0.4, 1.2, 2.0, 3.0, 4.2)
+    return MixtureNetwork(Ensemble(body, renamed, curve), anchored, spread, (-6.0, 3.0), probes)
+
+
+def _stack(centre: Any, reader: dict[str, Any], shapes: Any, shares: Any, **fields: Any) -> Stack:
+    line = (reader[name] for name in ("transform", "guess_mean", "guess_std", "level", "slope"))
+    return Stack(reader["units"], centre, Anchor(*line), shapes, shares, **fields)
+
+
+def _networks(design: Any, weights: list[dict[str, Any]], curves: Any) -> Networks:
+    convert = _perceptron if isinstance(design, MLP) else _sequence_network
+    return Networks(design, [convert(part) for part in weights], curves)
+
+
+def _perceptron(weights: dict[str, Any]) -> dict[str, Any]:
+    """Lay the weights of ``nn.Linear`` layers out as one member of the shared body."""
+    layers = {"body.0": ("weight0", "bias0"), "body.3": ("weight1", "bias1")}
+    converted = {}
+    for layer, (matrix, bias) in (layers | {"head": ("head", "head_bias")}).items():
+        converted[matrix] = weights[f"{layer}.weight"][None]
+        converted[bias] = weights[f"{layer}.bias"][None, :, None]
+    return converted
+
+
+def _sequence_network(weights: dict[str, Any]) -> dict[str, Any]:
+    return {name.replace("head.bias", "head_bias"): value for name, value in weights.items()}
+
+
 CLASSES: Converters = {
     "data.features:Features": Features,
-    "models.bands:PointBands": PointBands,
+    "models.bands:PointBands": lambda stack: stack,
     "models.base:TrainingCurve": TrainingCurve,
-    "models.calibration:Calibration": Calibration,
+    "models.calibration:Calibration": KnotCalibration,
     "models.categories:CategoryMeans": TargetEncoding,
-    "models.centre:Centre": Centre,
-    "models.constant:Constant": Constant,
-    "models.hints:Hints": Hints,
+    "models.centre:Centre": _location,
+    "models.constant:Constant": UncalibratedConstant,
+    "models.hints:Hints": StackedFeatures,
     "models.inputs:NetInputs": InputScaler,
     "models.neighbours:Neighbours": Neighbours,
     "models.recipes.boosted:Boosted": Boosted,
     "models.recipes.glm:GLM": GLM,
     "models.recipes.mlp:MLP": MLP,
     "models.recipes.mlp:TableNetwork": TableNetwork,
-    "models.recipes.networks:Networks": Networks,
+    "models.recipes.networks:Networks": _networks,
     "models.recipes.recipe:Recipe": Recipe,
     "models.recipes.regimes:Regimes": Regimes,
     "models.recipes.scaling:Scaling": Scaling,
-    "models.shape:Shape": Shape,
-    "models.stack:Reader": Reader,
-    "models.stack:Stack": Stack,
+    "models.shape:Shape": _mixture_network,
+    "models.stack:Reader": dict,
+    "models.stack:Stack": _stack,
     "models.support:Support": Support,
     "models.transform:Transform": Transform,
     "models.trees:FoldTrees": FoldTrees,

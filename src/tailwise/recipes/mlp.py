@@ -1,25 +1,40 @@
 """The network of the tutorials, alone and on top of boosted trees."""
 
-from collections import OrderedDict
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from tailwise.arrays import Floats, Floats32
+from tailwise.engine import network
 from tailwise.engine.dataset import Rows, TrainingCurve
 from tailwise.engine.inputs import InputScaler
+from tailwise.engine.network import Body, Dropout
 from tailwise.engine.trainer import Schedule
 from tailwise.engine.trees import Trees
 from tailwise.recipes.boosted import first_guess
-from tailwise.recipes.networks import Dropout, Networks
+from tailwise.recipes.networks import Networks
 from tailwise.recipes.task import Learned, Task
 from tailwise.storage import stored
 
 _DROPOUT = 0.2
 _STEPS_PER_EPOCH = 40
 _BATCH_SIZES = (32, 1024)
+
+
+class _Perceptron(nn.Module):
+    """One member of the shared body, with one output."""
+
+    def __init__(self, body: Body, n_inputs: int, generator: torch.Generator) -> None:
+        super().__init__()
+        for name, value in network.initial_weights(body, 1, n_inputs, 1, generator).items():
+            self.register_parameter(name, nn.Parameter(value))
+        self._body, self._dropout = body, Dropout(body, generator)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights, dropout = dict(self.named_parameters()), self._dropout if self.training else None
+        return (network.run(self._body, weights, x.T[None], dropout) + weights["head_bias"])[0, 0]
 
 
 @stored("recipe/mlp-design")
@@ -32,13 +47,9 @@ class MLP:
     batch_size: int | None = None  # None follows the number of rows.
     name: str = "MLP"
 
-    def build(self) -> nn.Module:
-        (first, second), linear = self.widths, partial(nn.Linear, device="meta")
-        body = nn.Sequential(
-            *(linear(self.n_inputs, first), nn.ReLU(inplace=True), Dropout(_DROPOUT)),
-            *(linear(first, second), nn.ReLU(inplace=True)),
-        )
-        return nn.Sequential(OrderedDict(body=body, head=linear(second, 1)))
+    def build(self, generator: torch.Generator) -> nn.Module:
+        body = Body(self.widths, "relu", dropout=(0, _DROPOUT))
+        return _Perceptron(body, self.n_inputs, generator)
 
     def schedule(self, n_cases: int) -> Schedule:
         return Schedule(

@@ -1,6 +1,5 @@
 """Train any network that puts out one point for each row, and keep it in a form that saves."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,17 +21,14 @@ _QUICK_EPOCHS = 3
 _MAX_SHIFT = 0.5  # In standard units.
 
 
-class Design(Protocol):
+class Architecture(Protocol):
     """A kind of network. Its class is ``@stored``."""
 
     @property
     def name(self) -> str: ...
 
-    def build(self) -> nn.Module:
-        """Return the network, whose last layer is ``head``.
-
-        It is on the meta device, where layers draw nothing from the global generator.
-        """
+    def build(self, generator: torch.Generator) -> nn.Module:
+        """Return a network that puts out zeros, and whose last bias is ``head_bias``."""
 
     def schedule(self, n_cases: int) -> Schedule: ...
 
@@ -42,7 +38,7 @@ class Design(Protocol):
 class Networks:
     """One network for each fold that was held out. Their points are averaged."""
 
-    design: Design
+    design: Architecture
     weights: list[dict[str, Floats32]]
     curves: list[TrainingCurve]
 
@@ -51,7 +47,7 @@ class Networks:
     @torch.enable_grad()
     def fit(
         cls,
-        design: Design,
+        design: Architecture,
         inputs: Sequence[Floats32],
         cells: Ints,
         base: Floats | None,
@@ -64,14 +60,16 @@ class Networks:
         were held out, and their points.
         """
         weights, curves, rows, points = [], [], [], []
-        lesson = _Lesson(inputs, cells, np.zeros(len(task.y)) if base is None else base, task)
+        trainer = _PointTrainer(
+            inputs, cells, np.zeros(len(task.y)) if base is None else base, task
+        )
         for index, held in enumerate(task.held_out_folds()):
             is_held = held[cells.max(axis=1)]
             checked = np.flatnonzero(is_held)
-            network, curve = lesson.teach(design, np.flatnonzero(~is_held), checked, index)
+            network, curve = trainer.train(design, np.flatnonzero(~is_held), checked, index)
             weights.append({k: v.cpu().numpy() for k, v in network.state_dict().items()})
             curves.append(curve)
-            found, at = lesson.points(network, checked)
+            found, at = trainer.points(network, checked)
             rows.append(at)
             points.append(found)
         return cls(design, weights, curves), np.concatenate(rows), np.concatenate(points)
@@ -93,7 +91,7 @@ class Networks:
         return torch.cat(points).numpy().ravel()
 
 
-class _Lesson:
+class _PointTrainer:
     """A task's data on its device."""
 
     def __init__(self, inputs: Sequence[Floats32], cells: Ints, base: Floats, task: Task) -> None:
@@ -103,16 +101,13 @@ class _Lesson:
         self._base = self._tensor(base).float()
         self._loss = task.mean_loss(self._device)
 
-    def teach(
-        self, design: Design, cases: Ints, checked: Ints, index: int
+    def train(
+        self, design: Architecture, cases: Ints, checked: Ints, index: int
     ) -> tuple[nn.Module, TrainingCurve]:
         """Train a new network on ``cases``, and stop by its loss on ``checked``."""
         settings, rng = self._task.settings, self._task.settings.rng(30 + index)
         generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
-        network = _assemble(design, _initial_weights(design, generator)).to(self._device)
-        for module in network.modules():
-            if isinstance(module, Dropout):
-                module.generator = generator
+        network = design.build(generator).to(self._device)
         errors = self._task.sample.y - self._base.cpu().numpy()
         self._centre(network, cases, (errors.min(), errors.max()))
         schedule = design.schedule(len(cases))
@@ -143,7 +138,7 @@ class _Lesson:
     def _centre(self, network: nn.Module, cases: Ints, bounds: tuple[float, float]) -> None:
         """Set the last bias to its best value."""
         shift = self._task.best_shift(*self.points(network, cases), bounds)
-        network.get_parameter("head.bias").detach().add_(shift)
+        network.get_parameter("head_bias").detach().add_(shift)
 
     def _unit(self, network: nn.Module, cases: Tensor) -> float:
         """Return what to divide the loss by, for its slopes to be about 1 whatever its units."""
@@ -167,45 +162,7 @@ class _Lesson:
         return torch.tensor(values, device=self._device)
 
 
-class Dropout(nn.Module):
-    """Dropout of (rows, units) that leaves torch's global generator alone.
-
-    Drawing a mask costs as much as a layer. The rows of a batch are random already, so each batch
-    takes a slice of masks that were drawn once.
-    """
-
-    def __init__(self, share: float) -> None:
-        super().__init__()
-        self.share = share
-        self.generator: torch.Generator | None = None
-        self._masks: Tensor | None = None
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return x
-        if self._masks is None:
-            draws = torch.rand(len(x) + 4 * _BLOCK, x.shape[1], generator=self.generator)
-            self._masks = (draws >= self.share).to(x) / (1 - self.share)
-        start = int(torch.randint(len(self._masks) - len(x), (), generator=self.generator))
-        return x * self._masks[start : start + len(x)]
-
-
-def _initial_weights(design: Design, generator: torch.Generator) -> dict[str, Tensor]:
-    """Draw weights as ``nn.Linear`` does, but for a head of zeros and norms that change nothing."""
-    shapes = {name: value.shape for name, value in design.build().state_dict().items()}
-    weights = {}
-    for name, shape in shapes.items():
-        if name.startswith("head."):
-            weights[name] = torch.zeros(shape)
-        elif "norm" in name:
-            weights[name] = torch.full(shape, float(name.endswith("weight")))
-        else:
-            bound = 1 / math.sqrt(shapes[name.replace("bias", "weight")][-1])
-            weights[name] = torch.empty(shape).uniform_(-bound, bound, generator=generator)
-    return {name: value.float() for name, value in weights.items()}
-
-
-def _assemble(design: Design, weights: dict[str, Tensor]) -> nn.Module:
-    network = design.build()
+def _assemble(design: Architecture, weights: dict[str, Tensor]) -> nn.Module:
+    network = design.build(torch.Generator())
     network.load_state_dict(weights, assign=True)
     return network

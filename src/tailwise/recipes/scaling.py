@@ -47,7 +47,8 @@ class Scaling:
 
     def restore(self, rows: Rows, standard: Floats) -> Floats:
         origin, size = self.frame(rows)
-        point = np.maximum(origin + size * standard if self.spread else origin, self.lowest)
+        lowest = self.lowest if rows.lower is None else rows.lower
+        point = np.maximum(origin + size * standard if self.spread else origin, lowest)
         return point if rows.exposure is None else point * rows.exposure
 
 

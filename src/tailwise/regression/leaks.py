@@ -3,8 +3,8 @@
 import numpy as np
 
 from tailwise.arrays import Floats
-from tailwise.engine.categories import TargetEncoding
 from tailwise.engine.dataset import Dataset
+from tailwise.engine.target_encoding import TargetEncoding
 
 LEAK_CORRELATION = 0.985
 MIN_ROWS_TO_JUDGE = 20

@@ -286,10 +286,10 @@ class TailRegressor(RegressorMixin, BaseEstimator):
 
     def _describe(self, sample: Dataset, fitted: Fitted) -> None:
         slots, correlations = self.features_.slots, leaks.rank_correlations(sample)
-        gains = getattr(self.model_, "importances", correlations**2)
+        gains = correlations**2 if self.model_.importances is None else self.model_.importances
         shares = {name: float(gains[at].sum() / (gains.sum() or 1)) for name, at in slots.items()}
         self.importances_ = dict(sorted(shares.items(), key=lambda item: -item[1]))
-        self.notes_ = [*self.features_.notes, *getattr(self.model_, "notes", ())]
+        self.notes_ = [*self.features_.notes, *self.model_.describe()]
         self.notes_ += [
             Note(
                 f"Column {name!r} nearly gives the target away (rank correlation {closest:.3f}). "

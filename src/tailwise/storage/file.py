@@ -12,7 +12,7 @@ import polars as pl
 import safetensors
 import safetensors.numpy
 
-from tailwise.atomic import write_file
+from tailwise.atomic import recover, write_file
 from tailwise.errors import DataError
 from tailwise.storage.codec import Arrays, build_tagged, decode, encode
 
@@ -40,6 +40,7 @@ def load(path: str | PathLike[str]) -> Any:
     DataError
         If the file is absent, damaged, not a model, or from a newer Tailwise.
     """
+    recover(Path(path))
     if Path(path).is_dir():
         path = Path(path) / MODEL_FILE
     if not Path(path).is_file():

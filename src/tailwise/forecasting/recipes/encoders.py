@@ -29,8 +29,14 @@ class SequenceNetwork:
     n_summaries: int
     n_step_features: int
 
-    def build(self) -> nn.Module:
-        return _Network(self)
+    def build(self, generator: torch.Generator) -> nn.Module:
+        # Layers on the meta device draw nothing from torch's global generator.
+        network = _Network(self).to_empty(device="cpu").float()
+        for module in network.modules():
+            _initialise(module, generator)
+        for parameter in (network.head.weight, network.head_bias):
+            nn.init.zeros_(parameter)
+        return network
 
     def schedule(self, n_cases: int) -> Schedule:
         return Schedule(
@@ -40,6 +46,18 @@ class SequenceNetwork:
             weight_decay=0.1,
             max_grad_norm=5.0,
         )
+
+
+def _initialise(module: nn.Module, generator: torch.Generator) -> None:
+    """Draw a layer's own weights as ``nn.Linear`` does: evenly within 1 / sqrt(inputs)."""
+    if isinstance(module, nn.LayerNorm):
+        module.reset_parameters()
+        return
+    bound = 1.0
+    for parameter in module.parameters(recurse=False):
+        if parameter.ndim > 1:  # A bias follows its matrix.
+            bound = 1 / math.sqrt(parameter.shape[-1])
+        nn.init.uniform_(parameter, -bound, bound, generator=generator)
 
 
 class _Network(nn.Module):
@@ -52,14 +70,15 @@ class _Network(nn.Module):
         self.window = _linear(_STATE_WIDTH + design.n_summaries, _DECODER_WIDTH)
         self.step = _linear(design.n_step_features, _DECODER_WIDTH)
         self.hidden = _linear(_DECODER_WIDTH, _DECODER_WIDTH)
-        self.head = _linear(_DECODER_WIDTH, 1)
+        self.head = _linear(_DECODER_WIDTH, 1, bias=False)
+        self.head_bias = nn.Parameter(torch.empty(1, device="meta"))
 
     def forward(self, past: Tensor, summary: Tensor, steps: Tensor) -> Tensor:
         """Map past (n, lags, 2), summary (n, d) and steps (n, S, k) to points (n, S, 1)."""
         padded = functional.pad(past, (0, 0, self.n_patches * self.patch - past.shape[1], 0))
         state = self.encoder(padded.reshape(len(past), self.n_patches, -1))
         hidden = (self.window(torch.cat([state, summary], 1))[:, None] + self.step(steps)).relu()
-        return self.head(hidden + self.hidden(hidden).relu())
+        return self.head(hidden + self.hidden(hidden).relu()) + self.head_bias
 
 
 class _LSTM(nn.Module):

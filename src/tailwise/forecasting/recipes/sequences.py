@@ -8,6 +8,7 @@ import numpy as np
 
 from tailwise.arrays import Floats, Floats32
 from tailwise.engine.dataset import Rows, TrainingCurve
+from tailwise.engine.inputs import Standardiser
 from tailwise.engine.trees import Trees
 from tailwise.forecasting.examples import Examples
 from tailwise.forecasting.recipes.encoders import SequenceNetwork
@@ -19,29 +20,12 @@ from tailwise.recipes.task import Learned, Task
 from tailwise.storage import stored
 
 
-@stored("inputs/range")
-@dataclass(frozen=True)
-class Bounds:
-    """Holds features to their range in training, so that one which never varied has no effect."""
-
-    low: Floats32
-    high: Floats32
-    mean: Floats32
-
-    @classmethod
-    def fit(cls, values: Floats32) -> "Bounds":
-        return cls(values.min(axis=0), values.max(axis=0), values.mean(axis=0))
-
-    def apply(self, values: Floats32) -> Floats32:
-        return np.clip(values, self.low, self.high) - self.mean
-
-
 @stored("recipe/sequence")
 @dataclass(frozen=True)
 class SequenceModel:
     """With trees, the network reads their point for each step, and learns what to add to it."""
 
-    bounds: list[Bounds]
+    bounds: list[Standardiser]
     trees: Trees | None
     networks: Networks
 
@@ -63,7 +47,8 @@ def learn_sequences(name: str, with_trees: bool, task: Task) -> Learned:
     used = seen.any(axis=1)
     trees, guess = first_guess(task) if with_trees else (None, None)
     bounds = [
-        Bounds.fit(x) for x in (windows.past[used], windows.summary[used], windows.steps[seen])
+        Standardiser.fit(x)
+        for x in (windows.past[used], windows.summary[used], windows.steps[seen])
     ]
     inputs = [x[used] for x in _inputs(windows, bounds, None if guess is None else guess[cells])]
     design = SequenceNetwork(name, inputs[0].shape[1], inputs[1].shape[1], inputs[2].shape[2])
@@ -76,7 +61,7 @@ learn_transformer = partial(learn_sequences, "transformer", False)
 learn_hybrid = partial(learn_sequences, "LSTM", True)
 
 
-def _inputs(windows: Windows, bounds: list[Bounds], guess: Floats | None) -> list[Floats32]:
+def _inputs(windows: Windows, bounds: list[Standardiser], guess: Floats | None) -> list[Floats32]:
     parts = windows.past, windows.summary, windows.steps
     past, summary, steps = (bound.apply(x) for bound, x in zip(bounds, parts, strict=True))
     guess = None if guess is None else guess.reshape(steps.shape[:2])

@@ -1,4 +1,4 @@
-"""Columns worked out from the target, each row's from the other folds alone."""
+"""Features that simpler models work out from the target, for each row out of fold (stacking)."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tailwise.arrays import Bools, Floats, Floats32, Ints
-from tailwise.engine.categories import TargetEncoding
 from tailwise.engine.dataset import Dataset, Settings
 from tailwise.engine.inputs import InputScaler
 from tailwise.engine.neighbours import Neighbours
 from tailwise.engine.ridge import fit_ridge, predict_ridge
+from tailwise.engine.target_encoding import TargetEncoding
+from tailwise.engine.trees import Trees
 from tailwise.storage import stored
 
 _MANY_CATEGORIES = 12
 
 
-class Hinted(NamedTuple):
+class Stacked(NamedTuple):
     for_trees: Floats32
     for_networks: Floats32
     line: Floats  # The ridge regression's prediction.
@@ -24,7 +25,7 @@ class Hinted(NamedTuple):
 
 @stored("stacked-features")
 @dataclass(frozen=True)
-class Hints:
+class StackedFeatures:
     """What trees are slow to find: straight lines, many small effects, and the view from a map."""
 
     inputs: InputScaler
@@ -34,8 +35,10 @@ class Hints:
     ridge: Floats
 
     @classmethod
-    def fit(cls, sample: Dataset, used: Bools, settings: Settings) -> tuple["Hints", Hinted]:
-        """Learn from the ``used`` rows. Also return each row's hints from the other folds."""
+    def fit(
+        cls, sample: Dataset, used: Bools, settings: Settings
+    ) -> tuple["StackedFeatures", Stacked]:
+        """Learn from the ``used`` rows. Also return each row's features, out of fold."""
         inputs, x = InputScaler.fit(sample)
         raw, y, weights, folds = sample.rows.x, sample.y, sample.weights * used, sample.folds
         n_codes = np.array(sample.n_categories)
@@ -59,17 +62,18 @@ class Hints:
         x = np.hstack([extra, x])
         if neighbours:
             ridge, line = fit_ridge(x, y, weights, folds)
-        return cls(inputs, varied, effects, neighbours, ridge), _hinted(raw, extra, x, line)
+        return cls(inputs, varied, effects, neighbours, ridge), _stacked(raw, extra, x, line)
 
-    def read(self, raw: Floats32) -> Hinted:
+    def read(self, raw: Floats32) -> Stacked:
         x = self.inputs.encode(raw)
         nearby = self.neighbours.read(x) if self.neighbours else x[:, :0]
         extra = np.hstack([nearby, self.effects.encode(raw[:, self.varied])])
         x = np.hstack([extra, x])
-        return _hinted(raw, extra, x, predict_ridge(self.ridge, x))
+        return _stacked(raw, extra, x, predict_ridge(self.ridge, x))
 
-    def credit(self, gains: Floats) -> Floats:
-        """Hand the trees' gain from each hint on to the columns that it came from."""
+    def credit(self, trees: list[Trees]) -> Floats:
+        """Hand the trees' gain from each stacked feature on to the columns that it came from."""
+        gains = np.sum([part.gains / (part.gains.sum() or 1) for part in trees], axis=0)
         n_columns = len(self.inputs.sizes)
         own, extra, line = gains[:n_columns], gains[n_columns:-1], gains[-1]
         parts = self.ridge[1:] ** 2 * np.r_[np.ones(len(extra)), self.inputs.variances]
@@ -82,5 +86,5 @@ class Hints:
         return shares
 
 
-def _hinted(raw: Floats32, extra: Floats32, x: Floats32, line: Floats) -> Hinted:
-    return Hinted(np.hstack([raw, extra, line[:, None]], dtype=np.float32), x, line)
+def _stacked(raw: Floats32, extra: Floats32, x: Floats32, line: Floats) -> Stacked:
+    return Stacked(np.hstack([raw, extra, line[:, None]], dtype=np.float32), x, line)

@@ -1,0 +1,83 @@
+"""A first estimate of each row by trees: its size, and its odds of being above the floor."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tailwise.arrays import Floats, Floats32
+from tailwise.engine.dataset import Dataset, Settings
+from tailwise.engine.stacked_features import StackedFeatures
+from tailwise.engine.target import Target
+from tailwise.engine.transform import Transform
+from tailwise.engine.trees import LOGISTIC, Boosting, Trees
+from tailwise.storage import stored
+
+# A floor that holds this share of the rows gets trees of its own.
+_MIN_FLOOR_SHARE = 0.02
+_FLOOR_DEPTH = 4
+
+
+class Estimate(NamedTuple):
+    """What is known of each row before the shape of its distribution is."""
+
+    size: Floats  # Of the reduced target.
+    log_odds: Floats  # What the features add to the log odds of being above the floor.
+    inputs: Floats32  # The features, as a network wants them.
+
+
+@stored("location")
+@dataclass(frozen=True)
+class Location:
+    """Boosted trees on the features and on the stacked ones.
+
+    A second set of trees, where there is one, starts from the ridge regression.
+    """
+
+    transform: Transform
+    stacked: StackedFeatures
+    size_trees: list[Trees]
+    floor_trees: Trees | None
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, target: Target, boostings: tuple[Boosting, ...], settings: Settings
+    ) -> tuple["Location", Estimate]:
+        """Also return the out-of-fold estimate of each row of ``data``."""
+        above = (target.support.classify(data.y) != 1) | (not target.support.has_floor)
+        y = target.reduce(data.rows, data.y)
+        transform = Transform.mild(y[above])
+        data = replace(data, y=transform.forward(y))
+        stacked, (raw, x, line) = StackedFeatures.fit(data, above, settings)
+        data = data.with_features(raw)
+        size_trees, sizes = [], []
+        for index, boosting in enumerate(boostings):
+            rest = replace(data, y=data.y - index * line)
+            trees, size = Trees.fit(rest, boosting, settings, learn_from=above)
+            size_trees.append(trees)
+            sizes.append(size + index * line)
+        floor_trees, log_odds = None, np.zeros(len(y))
+        if 1 - above.mean() >= _MIN_FLOOR_SHARE:
+            shallow = replace(boostings[0], depth=_FLOOR_DEPTH)
+            margin = target.floor_log_odds(data.rows)
+            floor_trees, log_odds = Trees.fit(
+                replace(data, y=1.0 * above), shallow, settings, LOGISTIC, margin=margin
+            )
+        settings.progress("Grew the trees")
+        location = cls(transform, stacked, size_trees, floor_trees)
+        return location, location._estimate(sizes, log_odds, x)
+
+    @property
+    def importances(self) -> Floats:
+        """Each column's part in the loss that the trees removed."""
+        return self.stacked.credit([*self.size_trees, *filter(None, [self.floor_trees])])
+
+    def predict(self, raw: Floats32) -> Estimate:
+        raw, x, line = self.stacked.read(raw)
+        sizes = [trees.predict(raw) + index * line for index, trees in enumerate(self.size_trees)]
+        log_odds = self.floor_trees.predict(raw) if self.floor_trees else np.zeros(len(x))
+        return self._estimate(sizes, log_odds, x)
+
+    def _estimate(self, sizes: list[Floats], log_odds: Floats, x: Floats32) -> Estimate:
+        level = self.floor_trees.start if self.floor_trees else 0.0
+        return Estimate(self.transform.inverse(np.mean(sizes, axis=0)), log_odds - level, x)
