@@ -4,9 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -78,21 +81,25 @@ def test_workers_end_when_their_parent_is_killed(tmp_path):
 def test_a_private_ray_starts_with_every_safeguard_and_leaves_no_trace(monkeypatch):
     """Against a stand-in for Ray: the real one never starts here without the safeguards set."""
     seen = {}
-    constants = SimpleNamespace(ENABLE_RAY_CLUSTER=True)
-    tokens = SimpleNamespace(reset_cache=lambda: None)
 
     def init(address, **options):
-        seen.update(os.environ, **options, routable=constants.ENABLE_RAY_CLUSTER)
-        seen["bootstrap"] = (Path.home() / "ray_bootstrap_config.yaml").read_text()
+        seen.update(options, bootstrap=Path(seen["HOME"], "ray_bootstrap_config.yaml").read_text())
+
+    def start_driver(target, args, env):
+        """The driver is a thread here, since another process would import the real Ray."""
+        seen.update(env)
+        pipe = Connection(os.dup(args[0].fileno()))
+        return threading.Thread(target=target, args=(pipe, *args[1:]))
 
     stand_in = SimpleNamespace(
         init=init,
         is_initialized=lambda: False,
         shutdown=lambda: seen.update(stopped=True),
         remote=lambda **_: lambda function: function,
-        _private=SimpleNamespace(ray_constants=constants),
-        _raylet=SimpleNamespace(AuthenticationTokenLoader=SimpleNamespace(instance=lambda: tokens)),
     )
+    context = SimpleNamespace(Pipe=Pipe, Process=start_driver)
+    monkeypatch.setattr(cluster, "get_context", lambda _: context)
+    monkeypatch.setattr(cluster, "signal", MagicMock())
     monkeypatch.setattr(cluster, "require", lambda *_, **__: stand_in)
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "1")
     before = dict(os.environ)
@@ -100,6 +107,5 @@ def test_a_private_ray_starts_with_every_safeguard_and_leaves_no_trace(monkeypat
         assert dict(os.environ) == before
     assert seen["RAY_USAGE_STATS_ENABLED"] == seen["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
     assert seen["bootstrap"] == "{}"
-    assert (seen["include_dashboard"], seen["routable"], seen["stopped"]) == (False, False, True)
-    assert constants.ENABLE_RAY_CLUSTER
+    assert (seen["include_dashboard"], seen["stopped"]) == (False, True)
     assert not Path(seen["HOME"]).exists()

@@ -26,6 +26,8 @@ def read_wandb(folder):
         records = list(_records(file.read_bytes()))
         run = next(record.run for record in records if record.HasField("run"))
         runs[run.display_name] = {
+            "host": run.host,
+            "project": run.project,
             "config": _values(run.config.update),
             "history": [_values(r.history.item) for r in records if r.HasField("history")],
             "summary": _values(item for record in records for item in record.summary.update),

@@ -3,7 +3,8 @@
 from typing import Literal, Self
 
 #: "leak": a column gives the target away. "skipped": rows of a file were not read as data.
-Kind = Literal["info", "leak", "skipped"]
+#: "missing": cells of a file were read as missing.
+Kind = Literal["info", "leak", "skipped", "missing"]
 
 
 class Note(str):

@@ -9,7 +9,7 @@ from plans import write_plan
 
 from tailwise import DataError, TailForecaster, TailRegressor
 from tailwise.experiments import arguments, experiment
-from tailwise.experiments.plan import Plan
+from tailwise.experiments.plan import ExperimentPlan
 from tailwise.registry.losses import LOSS_ARGUMENTS, LOSSES
 
 GRID = '[grid]\nmodel = ["glm"]\n'
@@ -78,7 +78,7 @@ def test_a_trial_keeps_the_settings_that_its_model_takes(model, loss, kept):
 
 def test_the_example_plans_are_valid():
     plans = [p for p in Path(__file__).parents[2].glob("examples/*.toml") if p.stem != "accept"]
-    assert len([Plan.from_file(plan) for plan in plans]) >= 3
+    assert len([ExperimentPlan.from_file(plan) for plan in plans]) >= 3
 
 
 def test_the_listed_settings_are_those_of_the_real_estimators_and_losses():

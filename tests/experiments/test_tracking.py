@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import sys
 from types import SimpleNamespace
 from unittest.mock import DEFAULT, MagicMock
@@ -60,7 +61,7 @@ def test_wandb_stays_offline_unless_told_and_reports_no_errors(tmp_path, monkeyp
     monkeypatch.setattr(tracking, "require", lambda *_, **__: stand_in)
     monkeypatch.setattr(os, "environ", {"WANDB_MODE": mode} if mode else {})
     Tracker(["wandb"], tmp_path).log("fit", **RUN)
-    assert (seen["WANDB_MODE"], seen["WANDB_ERROR_REPORTING"]) == (mode or "offline", "false")
+    assert (seen["mode"], seen["WANDB_ERROR_REPORTING"]) == (mode or "offline", "false")
     assert seen["x_disable_stats"]
     assert "WANDB_ERROR_REPORTING" not in os.environ
 
@@ -77,6 +78,21 @@ def test_wandb_reads_back_an_offline_run_with_nothing_about_the_machine(tmp_path
     assert run["summary"]["scores/crps"] == 0.25
     assert not run["kinds"] & {"stats", "environment", "output", "output_raw"}
     assert os.environ.get("WANDB_PROJECT") == before.get("WANDB_PROJECT")
+
+
+@isolated
+def test_wandb_stays_offline_and_names_no_host_after_a_login(tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    with socket.socket() as deaf:  # Stands in for the service, and answers nothing.
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("WANDB_INIT_TIMEOUT", "5")
+        monkeypatch.delenv("WANDB_MODE")
+        assert wandb.login(key="0" * 40, verify=False)
+        Tracker(["wandb"], tmp_path).log("fit", **RUN)
+    run = read_wandb(tmp_path)["fit"]  # It reads offline runs alone.
+    assert (run["host"], run["project"]) == ("", "tailwise")
+    assert wandb.setup().settings.mode == "online"  # The user's own runs go on as before.
 
 
 @isolated

@@ -14,6 +14,7 @@ from tailwise.data import ROW, ColumnType, Dialect, Reading, ReadOptions, Table,
 from tailwise.data.writer import is_parquet, write_blocks
 from tailwise.distribution.answers import Questions
 from tailwise.errors import DataError
+from tailwise.evaluation.holdout import has_own_point
 from tailwise.preprocessing.encoders import Categories, Dates
 from tailwise.regression.regressor import Point, TailRegressor
 from tailwise.values.days import ORDERS
@@ -93,7 +94,7 @@ class FilePredictor:
         answers: dict = self.questions.answer(predicted, rng, partial(_limits, rows))
         if self.point:
             answers[self.point] = model.point_of(predicted, self.point)
-        elif model.model not in (None, "default", "constant"):
+        elif has_own_point(model):
             answers["point"] = model.predict(X)
         if self.explain:
             answers |= model.explain(X).to_frame().to_dict()

@@ -8,9 +8,9 @@ import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from tailwise.atomic import PathLike
+from tailwise.atomic import PathLike, recover
 from tailwise.errors import DataError
 from tailwise.verdicts import formats
 from tailwise.verdicts.text import TextTable
@@ -157,11 +157,18 @@ def _ranges(entry: object, path: list[str]) -> Iterator[Range]:
         for key, value in entry.items():
             yield from _ranges(value, [*path, str(key)])
         return
-    for key, bound in entry.items():
-        if key not in ("min", "max"):
-            raise DataError(f"The range of {name!r} takes min and max, not {key!r}: {_EXAMPLE}")
-        if isinstance(bound, bool) or not isinstance(bound, int | float) or math.isnan(bound):
-            raise DataError(f"The {key} of {name!r} must be a number such as 0.9, not {bound!r}.")
+    from pydantic import Field, TypeAdapter, ValidationError  # A run that checks nothing is spared.
+
+    bounds = dict[Literal["min", "max"], Annotated[float, Field(ge=-math.inf)]]  # NaN fails this.
+    try:
+        TypeAdapter(bounds).validate_python(dict(entry), strict=True)
+    except ValidationError as error:
+        key = error.errors()[0]["loc"][0]
+        raise DataError(
+            f"The {key} of {name!r} must be a number such as 0.9, not {entry[key]!r}."
+            if key in ("min", "max")
+            else f"The range of {name!r} takes min and max, not {key!r}: {_EXAMPLE}"
+        ) from None
     accepted = Range(name, **entry)
     if accepted.min > accepted.max:
         raise DataError(f"The min of {name!r} is above its max, so nothing could pass. Swap them.")
@@ -185,6 +192,7 @@ def _read_metrics(run: PathLike | Mapping[str, Any] | HasMetrics) -> Mapping[str
     if hasattr(run, "metrics"):
         return run.metrics
     path = Path(run)
+    recover(path)
     if path.is_dir():
         path /= METRICS_FILE
     if not path.exists():

@@ -86,6 +86,7 @@ def audit(
         clusters=as_order(split, "split", n_rows),
         time=as_order(time, "time", n_rows),
         parts=as_groups(group, n_rows),
+        point_is_mean=predicted is not None,
     )
     context = Context(
         target=name_of(actual),
@@ -95,7 +96,6 @@ def audit(
         method=_method(baseline is None, exposure is not None),
         features=_features(features, n_rows),
         notes=notes,
-        point_is_mean=predicted is not None,
     )
     return Evaluation(outcomes, context)
 

@@ -87,7 +87,7 @@ class Evaluation:
         if point is not None and features.width:
             yield pricing.features_section(rows, point, features)
         if "groups" in metrics:
-            yield details.groups_section(rows, metrics, context)
+            yield details.groups_section(rows, metrics)
         worst = details.worst_rows(self.outcomes, rows, context, features)
         yield Section("Which rows went wrong?", [worst], "Rows")
         if any(context.importances.values()):

@@ -1,6 +1,5 @@
 """Score a regressor on rows that it never saw, beside the constant baseline."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups, as_order
+from tailwise.notes import kind_of
 from tailwise.preprocessing.encoders import as_numbers
 from tailwise.preprocessing.frames import to_polars
 from tailwise.scores.segments import weighted_quantile
@@ -38,6 +38,20 @@ class Labelled:
     X: pl.DataFrame
     y: Floats
     weights: Floats
+
+    @classmethod
+    def of(cls, estimator: "TailRegressor", X: Any, y: Any, sample_weight: Any) -> "Labelled":
+        """Check the rows before any split, so that an error counts them as the user does."""
+        from tailwise.regression import arguments
+
+        frame = to_polars(X)
+        n_rows = len(frame)
+        data = cls(
+            frame, arguments.as_target(y, n_rows), arguments.as_sample_weight(sample_weight, n_rows)
+        )
+        if (exposure := data.column(estimator.exposure_col)) is not None:
+            arguments.as_exposure(exposure)
+        return data
 
     def __getitem__(self, rows: Ints) -> "Labelled":
         return Labelled(self.X[rows], self.y[rows], self.weights[rows])
@@ -103,45 +117,40 @@ def evaluate(
     >>> evaluate(TailRegressor(random_state=0), sales.X, sales.y).metrics["beats_baseline"]
     True
     """
-    # These load torch, which an audit or a check does without.
-    from sklearn.base import clone
-
-    from tailwise.regression import TailRegressor, arguments
+    from tailwise.regression import TailRegressor  # Loads torch, which an audit does without.
 
     if not isinstance(estimator, TailRegressor):
         raise DataError(
             f"evaluate takes a TailRegressor, not a {type(estimator).__name__}. Give any other "
             "model's predictions to audit, and a forecaster's backtest to evaluate_forecast."
         )
-    frame = to_polars(X)
-    n_rows = len(frame)
-    data = Labelled(
-        frame, arguments.as_target(y, n_rows), arguments.as_sample_weight(sample_weight, n_rows)
-    )
-    if (exposure := data.column(estimator.exposure_col)) is not None:
-        arguments.as_exposure(exposure)  # After the split, a fault would be given the wrong row.
-    parts = as_groups(group, n_rows)
+    data = Labelled.of(estimator, X, y, sample_weight)
+    parts = as_groups(group, len(data.y))
     train, test = data.split(estimator, held_out, estimator.random_state)
-    learned, scored = data[train], data[test]
-    model = clone(estimator).fit(learned.X, learned.y, sample_weight=learned.weights)
-    outcomes = outcomes_of(model, learned, scored)
+    model, outcomes = fit_and_score(estimator, data[train], data[test])
     context = Context(
         target=name_of(y),
         subtitle="Held-out scores",
         method=_method(model, len(train), len(test)),
         positions=test,
-        features=scored.X,
+        features=data.X[test],
     )
     parts = {name: labels.gather(test) for name, labels in parts.items()}
     return Evaluation(replace(outcomes, parts=parts), describe(model, context))
 
 
-def outcomes_of(model: "TailRegressor", learned: Labelled, scored: Labelled) -> Outcomes:
-    """Predict the ``scored`` rows with a model that was fitted on the ``learned`` ones."""
+def fit_and_score(
+    estimator: "TailRegressor", learned: Labelled, scored: Labelled
+) -> tuple["TailRegressor", Outcomes]:
+    """Fit a copy of ``estimator`` on the ``learned`` rows, and predict the ``scored`` ones."""
+    from sklearn.base import clone
+
     from tailwise.preprocessing.splits import as_times
+    from tailwise.recipes.choice import aims_at_the_mean
 
     if not scored.weights.any():
         raise DataError("No held-out row has a weight above 0. Leave out the rows without weight.")
+    model = clone(estimator).fit(learned.X, learned.y, sample_weight=learned.weights)
     distribution, exposure = model.predict_distribution(scored.X), scored.column(model.exposure_col)
     constant = type(model)(model="constant", exposure_col=model.exposure_col, random_state=0)
     # The baseline reads no feature, so it is spared the work of encoding them.
@@ -150,9 +159,9 @@ def outcomes_of(model: "TailRegressor", learned: Labelled, scored: Labelled) -> 
         known = learned.X[[exposure.name]]
     constant.fit(known, learned.y, sample_weight=learned.weights)
     time = scored.column(model.time_col)
-    return Outcomes(
+    return model, Outcomes(
         scored.y,
-        distribution.mean() if _is_own(model) else model.predict(scored.X),
+        model.predict(scored.X) if has_own_point(model) else distribution.mean(),
         distribution,
         baseline=constant.predict_distribution(scored.X),
         weights=scored.weights,
@@ -160,25 +169,25 @@ def outcomes_of(model: "TailRegressor", learned: Labelled, scored: Labelled) -> 
         clusters=as_order(scored.column(model.split_col), "split", len(scored.y)),
         time=None if time is None else as_times(time, model.features_.date_format(time.name)),
         threshold=weighted_quantile(learned.y, scores.EXTREME_LEVEL, learned.weights).item(),
+        point_is_mean=aims_at_the_mean(model.loss),
     )
 
 
 def describe(model: "TailRegressor", context: Context) -> Context:
     """Return ``context`` with what a fitted model says about itself and its training."""
-    leaks = [note for note in model.notes_ if "leak" in note]
+    leaks = [note for note in model.notes_ if kind_of(note) == "leak"]
     return replace(
         context,
         importances=model.importances_,
         curves=model.curves_,
         warnings=leaks,
         notes=[note for note in model.notes_ if note not in leaks],
-        point_is_mean=not re.search("mae|quantile", str(model.loss), re.IGNORECASE),
     )
 
 
-def _is_own(model: "TailRegressor") -> bool:
-    """Whether the model's point prediction is its mean, unlike a classic recipe's."""
-    return model.model in (None, "default", "constant")
+def has_own_point(model: "TailRegressor") -> bool:
+    """Whether the model's point prediction may differ from its mean, as a classic recipe's does."""
+    return model.model not in (None, "default", "constant")
 
 
 def _method(model: "TailRegressor", n_learned: int, n_scored: int) -> str:

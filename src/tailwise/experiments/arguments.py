@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from tailwise.errors import DataError
-from tailwise.experiments.trials import Settings
+from tailwise.experiments.trials import TrialSettings
 from tailwise.registry.forecaster_options import FORECASTER_OPTIONS
 from tailwise.registry.losses import LOSS_ARGUMENTS, LOSSES, losses_with
 from tailwise.registry.models import MODELS
@@ -39,7 +39,7 @@ def require_settings(names: Collection[str]) -> None:
         require_known(names, OF_A_TABLE, "A table's model")
 
 
-def applicable(settings: Settings) -> Settings:
+def applicable(settings: TrialSettings) -> TrialSettings:
     """Leave out the settings that this model, or its loss, would refuse.
 
     Examples
@@ -60,7 +60,7 @@ def applicable(settings: Settings) -> Settings:
     return {name: value for name, value in settings.items() if name not in unused}
 
 
-def require_used(names: Iterable[str], candidates: Iterable[Settings]) -> None:
+def require_used(names: Iterable[str], candidates: Iterable[TrialSettings]) -> None:
     """Refuse a setting that would be left out of every one of the ``candidates``."""
     candidates = list(candidates)
     used = {name for settings in candidates for name in applicable(settings)}
@@ -70,7 +70,7 @@ def require_used(names: Iterable[str], candidates: Iterable[Settings]) -> None:
             raise DataError(f"No trial would use {name!r}. It needs {needed}.")
 
 
-def _options(settings: Settings) -> dict[str, Option]:
+def _options(settings: TrialSettings) -> dict[str, Option]:
     return FORECASTER_OPTIONS if "horizon" in settings else REGRESSOR_OPTIONS
 
 

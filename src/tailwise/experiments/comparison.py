@@ -17,7 +17,7 @@ from tailwise.experiments.inputs import frame_inputs, read_inputs
 from tailwise.experiments.leaderboard import Leaderboard
 from tailwise.experiments.results import Results
 from tailwise.experiments.session import Progress, RunOptions, Session, say_nothing
-from tailwise.experiments.trials import Score, Settings, Study, Trial
+from tailwise.experiments.trials import Score, Study, Trial, TrialSettings
 from tailwise.registry.losses import COMPARED, LOSSES, losses_with
 from tailwise.registry.models import Job, model_names
 from tailwise.verdicts.formats import label
@@ -127,7 +127,7 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def _usual_recipes(job: Job, fixed: Settings) -> Iterator[str]:
+def _usual_recipes(job: Job, fixed: TrialSettings) -> Iterator[str]:
     # At its default level, the quantile loss is the absolute error again.
     left_out = [] if "quantile" in fixed else losses_with("quantile")
     for model in reversed(model_names(job, "recipe")):
@@ -137,7 +137,7 @@ def _usual_recipes(job: Job, fixed: Settings) -> Iterator[str]:
             yield model
 
 
-def _choices(models: Iterable[str], job: Job) -> dict[str, Settings]:
+def _choices(models: Iterable[str], job: Job) -> dict[str, TrialSettings]:
     """Return each trial's model and loss, by its name."""
     given = ",".join([models] if isinstance(models, str) else models).replace(" ", "").split(",")
     choices = {}

@@ -3,12 +3,13 @@
 import time
 from typing import Any
 
-from tailwise.errors import DataError
 from tailwise.evaluation import Outcomes, measure
 from tailwise.evaluation.forecasts import outcomes_of_backtest
-from tailwise.evaluation.holdout import Labelled, outcomes_of
+from tailwise.evaluation.holdout import Labelled, fit_and_score
+from tailwise.evaluation.rows import features_of
 from tailwise.experiments.pairing import pool
-from tailwise.experiments.trials import Curve, Result, Settings, Study, Trial
+from tailwise.experiments.trials import Result, StoredCurve, Study, Trial, TrialSettings
+from tailwise.notes import kind_of
 from tailwise.registry.forecaster_options import FORECASTER_OPTIONS
 from tailwise.registry.losses import ESTIMATOR_ARGUMENTS, LOSS_ARGUMENTS
 from tailwise.values.names import match_column
@@ -38,13 +39,14 @@ def run_trial(shared: tuple[Study, int], trial: Trial) -> Result:
         fingerprint=study.fingerprint,
         seconds=seconds,
         metrics=measure(outcomes, rows),
-        curves=[Curve.model_validate(curve, from_attributes=True) for curve in curves],
+        curves=[StoredCurve.model_validate(curve, from_attributes=True) for curve in curves],
         notes=notes,
+        leaks=[note for note in notes if kind_of(note) == "leak"],
         units=pool(rows),
     )
 
 
-def _with_loss(settings: Settings) -> Settings:
+def _with_loss(settings: TrialSettings) -> TrialSettings:
     """Move into ``loss`` those of its arguments that the estimators do not take themselves."""
     own = {
         name: settings[name] for name in LOSS_ARGUMENTS - {*ESTIMATOR_ARGUMENTS} if name in settings
@@ -53,34 +55,21 @@ def _with_loss(settings: Settings) -> Settings:
     return rest | {"loss": {"name": settings["loss"], **own}} if own else rest
 
 
-def _hold_out(estimator: Any, arguments: Settings, study: Study, tuning: bool) -> _Judged:
-    from tailwise.regression.arguments import as_exposure, as_sample_weight, as_target
-
-    frame, y = study.frame, study.frame[arguments.pop("target")]
-    name = arguments.pop("weight_col", None)
+def _hold_out(estimator: Any, arguments: TrialSettings, study: Study, tuning: bool) -> _Judged:
+    target, name = arguments.pop("target"), arguments.pop("weight_col", None)
+    frame = study.frame.drop(set(study.targets) - {target})
     weights = None if name is None else frame[match_column(name, frame.columns)]
-    left_out = {*study.targets, y.name if weights is None else weights.name}
-    X = frame.select(column for column in frame if column.name not in left_out)
-    if not X.width:
-        raise DataError(f"There is no column to predict {y.name!r} from. See tailwise inspect.")
-    for role in ("exposure_col", "time_col", "split_col"):
-        if arguments.get(role) in left_out:
-            raise DataError(f"{role} needs a column of its own, and {arguments[role]!r} is taken.")
-    # Faults are looked for before the split, so that an error counts rows as the user does.
-    data = Labelled(X, as_target(y, len(y)), as_sample_weight(weights, len(y)))
-    model = estimator(**arguments)
-    if (exposure := data.column(model.exposure_col)) is not None:
-        as_exposure(exposure)
+    X, model = features_of(frame, target, weights, arguments), estimator(**arguments)
+    data = Labelled.of(model, X, frame[target], weights)
     train, test = data.split(model, study.held_out, study.seed)
     if tuning:
         data = data[train]
         train, test = data.split(model, study.held_out, study.seed)
-    learned = data[train]
-    model.fit(learned.X, learned.y, sample_weight=learned.weights)
-    return outcomes_of(model, learned, data[test]), model.curves_, model.notes_
+    model, outcomes = fit_and_score(model, data[train], data[test])
+    return outcomes, model.curves_, model.notes_
 
 
-def _backtest(estimator: Any, arguments: Settings, study: Study, tuning: bool) -> _Judged:
+def _backtest(estimator: Any, arguments: TrialSettings, study: Study, tuning: bool) -> _Judged:
     forecaster = estimator(target_col=arguments.pop("target"), **arguments)
     skip = 0
     if tuning:

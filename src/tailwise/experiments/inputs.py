@@ -11,7 +11,7 @@ from tailwise.data import ReadOptions, read, read_panel
 from tailwise.errors import DataError
 from tailwise.evaluation.context import name_of
 from tailwise.evaluation.rows import KnownRows
-from tailwise.experiments.trials import Settings
+from tailwise.experiments.trials import TrialSettings
 from tailwise.preprocessing.frames import to_polars, to_series
 from tailwise.values.names import match_column, match_columns
 
@@ -24,10 +24,10 @@ class Inputs:
 
     frame: pl.DataFrame
     targets: tuple[str, ...]
-    fixed: Settings
+    fixed: TrialSettings
     notes: Sequence[str] = ()
 
-    def settle(self, choice: Settings) -> Settings:
+    def settle(self, choice: TrialSettings) -> TrialSettings:
         """Return a trial's whole settings, from its own. ``False`` leaves one at its default."""
         # TOML has no null, and no setting is a boolean.
         settings = {
@@ -36,7 +36,7 @@ class Inputs:
         return settings | {"target": match_column(settings["target"], self.frame.columns)}
 
 
-def frame_inputs(data: Any, target: Any, fixed: Settings) -> Inputs:
+def frame_inputs(data: Any, target: Any, fixed: TrialSettings) -> Inputs:
     """Take a frame or an array. ``target`` is a column's name, or its values."""
     frame = to_polars(data)
     if target is None and "horizon" not in fixed:
@@ -56,7 +56,7 @@ def frame_inputs(data: Any, target: Any, fixed: Settings) -> Inputs:
 def read_inputs(
     file: Path,
     options: ReadOptions,
-    fixed: Settings,
+    fixed: TrialSettings,
     progress: Callable[[str], None],
     *,
     is_panel: bool,
@@ -70,7 +70,7 @@ def read_inputs(
 def _read_table(
     file: Path,
     options: ReadOptions,
-    fixed: Settings,
+    fixed: TrialSettings,
     names: list[str],
     progress: Callable[[str], None],
 ) -> Inputs:
@@ -92,7 +92,7 @@ def _read_table(
 def _read_panel(
     file: Path,
     options: ReadOptions,
-    fixed: Settings,
+    fixed: TrialSettings,
     names: list[str],
     progress: Callable[[str], None],
 ) -> Inputs:
@@ -101,7 +101,7 @@ def _read_panel(
     for note in panel.notes:
         progress(note)
     others = [match_column(name, panel.frame.columns) for name in names[1:]]
-    found: Settings = {
+    found: TrialSettings = {
         "id_col": panel.id_col,
         "time_col": panel.time_col,
         "target": panel.target_col,

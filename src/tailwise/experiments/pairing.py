@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 
 from tailwise import scores
-from tailwise.experiments.trials import Score, Units, digest
+from tailwise.experiments.trials import PooledScores, Score, digest
 from tailwise.scores.gains import time_blocks
 from tailwise.verdicts.estimates import MIN_ROWS_FOR_A_GAIN
 from tailwise.verdicts.outcomes import Scored
@@ -14,7 +14,7 @@ from tailwise.verdicts.outcomes import Scored
 _MOST_POOLS = 500
 
 
-def pool(rows: Scored) -> Units:
+def pool(rows: Scored) -> PooledScores:
     """Pool the rows, never across blocks of time, and never dividing a cluster within one."""
     n_rows = len(rows)
     members = np.arange(n_rows) if rows.clusters is None else _numbered(rows.clusters)
@@ -22,7 +22,7 @@ def pool(rows: Scored) -> Units:
     cells, cell = np.unique(blocks * _MOST_POOLS + members % _MOST_POOLS, return_inverse=True)
     weights = np.bincount(cell, rows.weights)
     totals = {name: np.bincount(cell, rows.weights * rows.losses[name]) for name in get_args(Score)}
-    return Units(
+    return PooledScores(
         rows=digest(rows.y.tobytes(), rows.weights.tobytes(), cell.tobytes()),
         scores={
             name: (sums / np.where(weights, weights, 1)).tolist() for name, sums in totals.items()
@@ -34,7 +34,9 @@ def pool(rows: Scored) -> Units:
     )
 
 
-def gain_over_best(units: Units, best: Units, score: Score, n_trials: int) -> scores.Gain:
+def gain_over_best(
+    units: PooledScores, best: PooledScores, score: Score, n_trials: int
+) -> scores.Gain:
     """Return a trial's gain over the best of ``n_trials``, which is 0 or less.
 
     The best was picked for its score on these rows, so a plain 95% interval would find too many

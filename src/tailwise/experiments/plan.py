@@ -18,7 +18,7 @@ from tailwise.evaluation import Outcomes, check, measure, read_ranges
 from tailwise.evaluation.holdout import HELD_OUT
 from tailwise.experiments import arguments
 from tailwise.experiments.search import Span
-from tailwise.experiments.trials import Score, Settings
+from tailwise.experiments.trials import Score, TrialSettings
 from tailwise.verdicts.quantiles import Quantiles
 
 # Top-level keys that are settings, under the words of the commands' flags.
@@ -30,7 +30,7 @@ _Values = Annotated[list[JsonValue], Field(min_length=1)]
 _Count = Annotated[int, Field(gt=0)]
 
 
-class Plan(BaseModel):
+class ExperimentPlan(BaseModel):
     """The keys of a plan. ``docs/experiments.md`` describes each."""
 
     model_config = ConfigDict(frozen=True, strict=True)
@@ -78,7 +78,7 @@ class Plan(BaseModel):
         plan._check()
         return plan
 
-    def fixed(self) -> Settings:
+    def fixed(self) -> TrialSettings:
         """Return the settings that every trial shares."""
         top = {"target": self.target, "horizon": self.horizon}
         top |= {f"{role}_col": getattr(self, role) for role in _ROLES}
@@ -95,7 +95,7 @@ class Plan(BaseModel):
             raise DataError('The targets must be a list of columns, such as ["price", "rent"].')
         return names
 
-    def combinations(self) -> Iterable[Settings]:
+    def combinations(self) -> Iterable[TrialSettings]:
         """Yield the grid's points."""
         return _product(self.grid)
 
@@ -138,7 +138,7 @@ class Plan(BaseModel):
             _require_figures(self.accept)
 
 
-def _product(grid: Mapping[str, list[Any]]) -> Iterable[Settings]:
+def _product(grid: Mapping[str, list[Any]]) -> Iterable[TrialSettings]:
     return (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
 
 

@@ -16,7 +16,7 @@ from tailwise.evaluation.evaluation import REPORT_FILE
 from tailwise.evaluation.report import Report, Section, Text
 from tailwise.experiments import sections, wording
 from tailwise.experiments.leaderboard import Leaderboard, Place
-from tailwise.experiments.trials import Settings, digest
+from tailwise.experiments.trials import TrialSettings, digest
 from tailwise.verdicts.formats import counted, label
 from tailwise.verdicts.metrics import to_json
 from tailwise.verdicts.text import Verdict
@@ -43,7 +43,7 @@ class Results:
     final: Leaderboard | None = None
 
     @property
-    def best(self) -> Settings:
+    def best(self) -> TrialSettings:
         """The settings of the best trial."""
         return dict(self._winner.result.settings)
 
@@ -125,7 +125,7 @@ class Results:
 
     @cached_property
     def _verdict(self) -> Verdict:
-        warnings = [note for note in self._winner.result.notes if "leak" in note]
+        warnings = list(self._winner.result.leaks)
         if failed := self._failed:
             first = f"{label(failed[0].name, 60)}: {label(failed[0].result.error, 300)}"
             warnings.append(f"{counted(len(failed), 'trial')} failed. {first}")

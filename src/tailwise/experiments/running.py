@@ -10,12 +10,12 @@ from tailwise.errors import DataError
 from tailwise.experiments.arguments import OF_THE_TASK, applicable
 from tailwise.experiments.inputs import Inputs, read_inputs
 from tailwise.experiments.leaderboard import Leaderboard, as_text
-from tailwise.experiments.plan import Plan
+from tailwise.experiments.plan import ExperimentPlan
 from tailwise.experiments.results import Results
 from tailwise.experiments.search import search
 from tailwise.experiments.session import Progress, RunOptions, Session, say_nothing
 from tailwise.experiments.tracking import as_names
-from tailwise.experiments.trials import Entry, Settings, Study, Trial
+from tailwise.experiments.trials import Entry, Study, Trial, TrialSettings
 from tailwise.verdicts.formats import label
 
 _UNTUNED = "untuned"
@@ -46,7 +46,7 @@ def experiment(
         As for :func:`compare`.
     """
     path = Path(plan)
-    given = Plan.from_file(path)
+    given = ExperimentPlan.from_file(path)
     file = _beside(path, given.data)
     folder = Path(out) if out else _beside(path, given.out or f"runs/{path.stem}")
     options = RunOptions(folder, n_jobs, ray, [*given.track, *as_names(track)], retry, progress)
@@ -79,7 +79,9 @@ def _beside(plan: Path, path: str) -> Path:
     return joined.resolve() if ".." in joined.parts else joined
 
 
-def _trial(plan: Plan, inputs: Inputs, choice: Settings, *, tuning: bool = False) -> Trial:
+def _trial(
+    plan: ExperimentPlan, inputs: Inputs, choice: TrialSettings, *, tuning: bool = False
+) -> Trial:
     settings = applicable(inputs.settle(choice))
     used = {
         key: settings.get(key, False) for key in choice if key in applicable(inputs.fixed | choice)
@@ -89,8 +91,8 @@ def _trial(plan: Plan, inputs: Inputs, choice: Settings, *, tuning: bool = False
     return Trial(name, settings, tuning)
 
 
-def _search(plan: Plan, inputs: Inputs, session: Session) -> Leaderboard:
-    def score_round(choices: list[Settings]) -> list[float | None]:
+def _search(plan: ExperimentPlan, inputs: Inputs, session: Session) -> Leaderboard:
+    def score_round(choices: list[TrialSettings]) -> list[float | None]:
         results = session.run([_trial(plan, inputs, choice, tuning=True) for choice in choices])
         if OF_THE_TASK & set(plan.search):
             return [None if r.error else -r.metrics[f"gain_{plan.score}"] for r in results]
@@ -101,7 +103,7 @@ def _search(plan: Plan, inputs: Inputs, session: Session) -> Leaderboard:
 
 
 def _test_the_winner(
-    plan: Plan, inputs: Inputs, session: Session, board: Leaderboard
+    plan: ExperimentPlan, inputs: Inputs, session: Session, board: Leaderboard
 ) -> Leaderboard:
     """Fit the winner on all the training rows, and beside it the same task without tuning."""
     chosen = board.best.result.settings

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from tailwise.atomic import recover
 from tailwise.errors import DataError
 from tailwise.experiments.fitting import run_trial
 from tailwise.experiments.store import Store
@@ -46,6 +47,8 @@ class Session(ExitStack):
         self._trackers = [Tracker(name, options.out or "") for name in as_names(options.track)]
         if options.out and options.out.is_file():
             raise DataError(f"{options.out} is a file. Name a folder to write into.")
+        if options.out:
+            recover(options.out)
         if options.out and any(options.out.glob("*.tailwise")):
             raise DataError(
                 f"{options.out} holds a model, with its own report. Choose another out."

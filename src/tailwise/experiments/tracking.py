@@ -4,11 +4,13 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tailwise.errors import DataError
+from tailwise.experiments.environment import environment
 from tailwise.extras import require
-from tailwise.runners.environment import environment
+
+_ERROR_REPORTS = "WANDB_ERROR_REPORTING"
 
 
 class _Run(NamedTuple):
@@ -93,13 +95,12 @@ def _write_tensorboard(run: _Run, folder: Path) -> None:
 def _write_wandb(run: _Run, folder: Path) -> None:
     import wandb
 
-    defaults = {
-        "WANDB_MODE": "offline",
-        "WANDB_PROJECT": "tailwise",
-        "WANDB_ERROR_REPORTING": "false",
-    }
     # Send what was asked for, and nothing about the machine, its code or its console.
     settings = wandb.Settings(
+        # Once wandb.login or any other call has started the library, it reads no variable again.
+        mode=cast(Any, os.environ.get("WANDB_MODE") or "offline"),
+        project=os.environ.get("WANDB_PROJECT") or "tailwise",
+        host="",
         console="off",
         disable_code=True,
         disable_git=True,
@@ -111,7 +112,7 @@ def _write_wandb(run: _Run, folder: Path) -> None:
     )
     folder.mkdir(parents=True, exist_ok=True)
     with (
-        environment({key: os.environ.get(key, value) for key, value in defaults.items()}),
+        environment({_ERROR_REPORTS: os.environ.get(_ERROR_REPORTS, "false")}),
         wandb.init(
             dir=folder, name=run.name, config=run.settings, reinit="create_new", settings=settings
         ) as session,

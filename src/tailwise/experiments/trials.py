@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 Score = Literal["crps", "tail_score"]
-Settings = dict[str, Any]
+TrialSettings = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Trial:
     """
 
     name: str
-    settings: Settings
+    settings: TrialSettings
     tuning: bool = False
 
 
@@ -66,7 +66,7 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
 
-class Curve(_Record):
+class StoredCurve(_Record):
     """A training curve, as plain data."""
 
     name: str
@@ -75,7 +75,7 @@ class Curve(_Record):
     grad_norm: list[float]
 
 
-class Units(_Record):
+class PooledScores(_Record):
     """Mean scores of pools of scored rows: all that a paired interval needs, at a bounded size.
 
     Two trials can be paired if they have the same ``rows``, a digest of the scored values.
@@ -92,14 +92,15 @@ class Units(_Record):
 class Result(_Record):
     """A finished trial. A failed one has an ``error`` and no ``units``."""
 
-    settings: Settings
+    settings: TrialSettings
     fingerprint: str
     error: str | None = None
     seconds: float | None = None
     metrics: dict[str, Any] = {}
-    curves: list[Curve] = []
+    curves: list[StoredCurve] = []
     notes: list[str] = []
-    units: Units | None = None
+    leaks: list[str] = []  # Those of the notes that name a likely leak.
+    units: PooledScores | None = None
     tracked: list[str] = []  # The trackers that have it.
 
     @property

@@ -85,6 +85,12 @@ class Choice:
         return _make(self.kind, arguments, targets)
 
 
+def aims_at_the_mean(loss: Any) -> bool:
+    """Whether a point learned with ``loss`` is to be judged as a mean, and not as a quantile."""
+    name = loss.get("name") if isinstance(loss, Mapping) else loss or DEFAULT_LOSS
+    return Choice(_name(name)).level is None
+
+
 def check_model(settings: Settings, job: Job) -> None:
     """Refuse a model that ``job`` lacks, or a loss that the model cannot learn with."""
     model, recipes = settings.model or "default", model_names(job, "recipe")

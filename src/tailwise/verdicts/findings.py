@@ -32,20 +32,17 @@ class Subject:
         How sentences name the baseline, and one scored row.
     warnings
         What must be seen before the figures are believed.
-    point_is_mean
-        False for a median, whose total and slope need not match the actual ones.
     """
 
     baseline: str = "the constant baseline"
     noun: str = "held-out row"
     warnings: Sequence[str] = ()
-    point_is_mean: bool = True
 
 
 def verdict(rows: Scored, metrics: Metrics, subject: Subject) -> Verdict:
     """Return the gain over the baseline, or that there is none, with the main findings."""
     findings = [_second_gain(metrics), _bands(rows, metrics), _far_tail(rows, metrics)]
-    if rows.point is not None and subject.point_is_mean:
+    if rows.point_is_mean:
         findings += [_total(metrics), slope_finding(metrics)]
     headline, detail, tone = _opening(metrics, subject)
     return Verdict(headline, detail, tone, list(filter(None, findings)), subject.warnings)

@@ -42,6 +42,8 @@ class Outcomes:
         Values above it, in units of ``scale``, are extreme. By default, the 85th percentile.
     parts
         Ways to split the rows, such as ``"groups"``. Each part gets figures of its own.
+    point_is_mean
+        False for a median, whose total and slope need not match the actual ones.
     """
 
     y: Floats
@@ -56,6 +58,7 @@ class Outcomes:
     scale: Floats | None = None
     threshold: float | None = None
     parts: Mapping[str, pl.Series] = field(default_factory=dict)
+    point_is_mean: bool = True
 
     @property
     def has_whole_distribution(self) -> bool:
@@ -101,6 +104,7 @@ class Scored:
     covered: dict[float, Floats]
     exceeded: dict[float, Floats]
     threshold: float
+    point_is_mean: bool
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Scored":
@@ -128,6 +132,7 @@ class Scored:
             covered={band: ranks.covered(band) for band in outcomes.bands() if ranks},
             exceeded={level: ranks.exceeded(level) for level in outcomes.upper_levels() if ranks},
             threshold=threshold,
+            point_is_mean=outcomes.point is not None and outcomes.point_is_mean,
         )
 
     def __len__(self) -> int:

@@ -43,7 +43,8 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 4.5,
     "lines.markeredgewidth": 0,
 }
-# In points. Margins are set from the labels' lengths: matplotlib's own layout draws twice.
+# In points. Margins are set from the labels' lengths: matplotlib's constrained layout draws twice,
+# which adds 6% to a fit of 8,000 rows (benchmarks/report_cost.py).
 _WIDE, _USUAL, _SMALL = (780, 240), (372, 226), (244, 176)
 _CHARACTER, _LINE = 5.6, 13
 _MANY_DOTS = 100

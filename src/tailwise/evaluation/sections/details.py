@@ -33,11 +33,11 @@ def baseline_section(metrics: Metrics, context: Context) -> Section:
     return Section("Is it better than the baseline?", [Text(context.method), table], "Gain")
 
 
-def groups_section(rows: Scored, metrics: Metrics, context: Context) -> Section:
+def groups_section(rows: Scored, metrics: Metrics) -> Section:
     """Show the main figures of the largest groups."""
     groups = metrics["groups"]
     names = sorted(groups, key=lambda name: -groups[name]["n_rows"])[:_MOST_GROUPS]
-    cells = [_group_cells(rows, groups[name], context) for name in names]
+    cells = [_group_cells(rows, groups[name]) for name in names]
     lines = [
         [label(name), *(text for text, _ in line.values())]
         for name, line in zip(names, cells, strict=True)
@@ -112,7 +112,7 @@ def _ids(context: Context) -> list[pl.Series]:
     return [column for column in names if column.n_unique() > 0.9 * len(column)]
 
 
-def _group_cells(rows: Scored, group: Metrics, context: Context) -> dict[str, _Cell]:
+def _group_cells(rows: Scored, group: Metrics) -> dict[str, _Cell]:
     def fault(judgement: str) -> Tone | None:
         return "bad" if judgement in ("low", "high") else None
 
@@ -126,7 +126,7 @@ def _group_cells(rows: Scored, group: Metrics, context: Context) -> dict[str, _C
         held = percent(group[level_key("coverage", band)])
         cells[f"{level_name(band)} band held"] = held, fault(findings.judge_coverage(group, band))
     if rows.point is not None:
-        tone = fault(findings.judge_total(group)) if context.point_is_mean else None
+        tone = fault(findings.judge_total(group)) if rows.point_is_mean else None
         cells["Bias"] = percent(group["bias"], signed=True), tone
         cells |= {"MAPE": (percent(group["mape"]), None), "MAE": (number(group["mae"]), None)}
     return cells

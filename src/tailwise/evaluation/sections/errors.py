@@ -37,11 +37,11 @@ def slope_section(rows: Scored, point: Floats, metrics: Metrics, context: Contex
         "is whether outcomes rise one for one with them. A slope above 1 means that they are too "
         "close to the mean."
     )
-    if not context.point_is_mean:
+    if not rows.point_is_mean:
         why = Text(
             "These are quantiles, not means, so neither their slope nor their total is judged."
         )
-    blocks: list[Block] = [why, _slope_chart(rows, point, metrics), _totals(metrics, context)]
+    blocks: list[Block] = [why, _slope_chart(rows, point, metrics), _totals(rows, metrics)]
     return Section("Are the predictions too close to the mean?", blocks, "Slope and totals")
 
 
@@ -127,7 +127,7 @@ def _slope_chart(rows: Scored, point: Floats, metrics: Metrics) -> Chart:
     return Chart("Actual on predicted", "Mean prediction", "Mean actual value", layers, caption)
 
 
-def _totals(metrics: Metrics, context: Context) -> TextTable:
+def _totals(rows: Scored, metrics: Metrics) -> TextTable:
     segments = metrics["segments"]
     parts = {
         "All": metrics,
@@ -144,7 +144,7 @@ def _totals(metrics: Metrics, context: Context) -> TextTable:
     tones: dict[tuple[int, int], Tone] = {
         (2, place): "bad"
         for place, part in enumerate(parts.values(), start=1)
-        if context.point_is_mean and findings.judge_total(part) in ("low", "high")
+        if rows.point_is_mean and findings.judge_total(part) in ("low", "high")
     }
     caption = (
         "Rows are split by predicted value. The last two lines are a 95% interval. Where a few "

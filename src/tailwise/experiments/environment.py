@@ -1,4 +1,4 @@
-"""Environment variables for the programs that Ray and Weights & Biases start."""
+"""Environment variables for the programs that Weights & Biases starts."""
 
 import os
 from collections.abc import Iterator, Mapping
