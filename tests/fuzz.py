@@ -1,40 +1,49 @@
-"""Fuzz a parser: ``python tests/fuzz.py {numbers,dates,files,models} [--minutes 10] [--seed 0]``.
+"""Fuzz a parser: ``python tests/fuzz.py PARSER [--minutes 10] [--seed 0]``.
 
 Valid inputs are changed at random. Anything raised but a ``DataError`` is a failure, as is a
-plain number that Python reads otherwise. This is too slow for CI.
+plain number that Python reads otherwise, or text that is cut into other rows than by ``csv``.
+The minutes are processor time. This is too slow for CI.
 """
 
 import argparse
+import csv
 import gzip
 import io
 import json
 import math
 import random
+import re
+import signal
 import sys
 import tempfile
 import time
 import traceback
-from datetime import date
+import zipfile
+from datetime import date, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import safetensors.numpy
+import xlsxwriter
 
 from tailwise import DataError, storage
-from tailwise.data import ReadOptions, read_panel, suspects
-from tailwise.data.cells import ROW
+from tailwise.data import ROW, ReadOptions, diagnostics, read_blocks, read_panel
 from tailwise.data.columns.conversion import ColumnConverter
+from tailwise.data.formats.records import Records, as_rfc_4180, is_rfc_4180
 from tailwise.data.pipeline import read_leniently
 from tailwise.data.reading import Dialect
+from tailwise.storage.file import _checksum
 from tailwise.values import dates, numbers
-from tailwise.values.days import ORDERS
+from tailwise.values.days import FORMATS, ORDERS
 
 N_CELLS = 500
 NUMBERS = ["$1,200.50", "1.200,50 €", "(35)", "12%", "1e5", "-7", "1 234", "5 kg", "0.1", "1.234"]
 DATES = [
     *("2024-01-31", "01/02/2024", "1.2.24", "Jul-91", "3. März 2021", "2021 Q3", "2021-W02"),
     *("2024-01-31T18:30:00.25+01:00", "1/31/2024 6:30 PM", "18.00.00", "2024-01-31 18:30:00"),
+    *("2003-04", "FY2011/12", "36:15:00", "2024-01-31 18:30+05:30"),
 ]
 FILES = [
     "Title\n\nid;day;y\n007;31/01/2024;1.200,50\n007;01/02/2024;3\n8;31/01/2024;\nTotal;;1203,5\n",
@@ -43,6 +52,9 @@ FILES = [
     "shop,year,Jan,Feb,Mar\n1,2023,4,5,6\n1,2024,7,8,9\n2,2023,1,2,3\n",
     "date\ttime\tok\ty\n2024-01-01\t18:00\ttrue\t5%\n2024-01-01\t19:00\tfalse\t7%\n",
     "id,t,y\na,1,1.5\na,2,2.5\nb,1,3\nb,2,4\nc,1,4.5\nc,2,6.5\n",
+    'a,b,n\r\nx,"two\nlines",1\r\nx,y,2\r\nx total,,3\r\n'
+    'z,5" w,4\r\nz,v,5\r\nz total,,9\r\nAverage,,3\r\n',
+    ",kg,$\n,[kg],$\n7,1.5,2\n3,2.5,4\n5,1,6\n,5,12\n\nNote: x\n",
     "date,0:00,1:00,2:00\n45000,1,2,3\n45001,4,5,6\n",
 ]
 PIECES = [
@@ -99,8 +111,9 @@ def type_column(seeds, rng):
     yield cells
     decimal, order = rng.choice(".,"), rng.choice(ORDERS)
     if seeds is DATES:
-        dates.parse(many, order).to_list()
+        dates.parse(many, rng.choice(FORMATS)).to_list()
         dates.parse_clock(many)
+        dates.parse_duration(many)
     else:
         for cell, value in zip(many, numbers.parse(many, decimal), strict=True):
             assert value is None or math.isfinite(value), cell
@@ -108,7 +121,7 @@ def type_column(seeds, rng):
                 assert value == expected, cell
     options = rng.choice([ReadOptions(), ReadOptions(decimal=decimal, date_order=order)])
     frame = pl.DataFrame({"x": cells}).with_row_index(ROW)
-    ColumnConverter(frame, options, Dialect("text"), None).convert((), {})["x"].to_list()
+    ColumnConverter(frame, options, Dialect("text"), None).convert(["x"])["x"].to_list()
 
 
 def as_float(cell):
@@ -118,26 +131,80 @@ def as_float(cell):
         return math.nan
 
 
-def read_file(path, packed, rng):
-    data = changed(changed(rng.choice(FILES), rng), rng).encode(rng.choice(["utf-8", "utf-16"]))
-    if rng.random() < 0.15:
-        data = with_bytes_changed(rng.choice([data, gzip.compress(data), *packed]), rng)
+def read_text(path, seeds, rng):
+    text = changed(changed(rng.choice(seeds), rng), rng)
+    data = text.encode(rng.choice(["utf-8", "utf-16"]))
+    if rng.random() < 0.1:
+        data = with_bytes_changed(rng.choice([data, gzip.compress(data)]), rng)
     path.write_bytes(data)
     yield data
-    table = read_leniently(path, ReadOptions())
+    split_as_csv_does(text + "\n")
+    read_every_way(path, rng)
+
+
+def split_as_csv_does(text):
+    data = text.encode()
+    if not is_rfc_4180(data, ","):
+        data, _ = as_rfc_4180(data, ",", False, 99, 1)
+    widths = Records.of(data, ",").widths.tolist()
+    expected = [max(len(row), 1) for row in csv.reader(io.StringIO(text, newline=""))]
+    assert widths in (expected, expected[:-1]), text  # The last row may be left open.
+
+
+def read_packed(path, seeds, rng):
+    """Change a Parquet file's bytes, or the XML inside a workbook."""
+    data = rng.choice(seeds)
+    if data.startswith(b"PK") and rng.random() < 0.9:
+        with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(path, "w") as new:
+            parts = ["sheet1.xml"] * 6 + ["sharedStrings.xml", "workbook.xml", "workbook.xml.rels"]
+            part = rng.choice(parts)
+            for name in old.namelist():
+                xml = old.read(name).decode()
+                new.writestr(name, changed_values(xml, rng) if name.endswith(part) else xml)
+    else:
+        path.write_bytes(with_bytes_changed(data, rng))
+    yield "a changed file"
+    read_every_way(path, rng)
+
+
+def changed_values(xml, rng):
+    """Change one attribute or one element's text, which most often leaves the XML well formed."""
+    start, end = rng.choice(list(re.finditer(r'(?<==")[^"]*|(?<=>)[^<]+', xml))).span()
+    others = ["#SPILL!", "-1", "1e308", "A1", "ZZ999999", "A3:A99999", "A0:A2", "e", "s", "d"]
+    return xml[:start] + rng.choice([changed(xml[start:end], rng), rng.choice(others)]) + xml[end:]
+
+
+def read_every_way(path, rng):
+    some = ReadOptions(strays="missing", keep=rng.randint(3, 6), skip=rng.randint(1, 9))
+    options = rng.choice([ReadOptions(), ReadOptions(), some])
+    table = read_leniently(path, options)
     if table.frame.height:
-        list(suspects.likely_codes(table.frame))
-        list(suspects.likely_ids(table.frame))
-        list(suspects.likely_totals(table))
-    read_panel(path)
+        list(diagnostics.likely_codes(table.frame))
+        list(diagnostics.likely_ids(table.frame))
+        list(diagnostics.likely_totals(table))
+    if rng.random() < 0.3:
+        streamed = [part.lines for _, part in read_blocks(path, options, table.reading, None)]
+        assert pl.concat(streamed).to_list() == table.lines.to_list()
+    read_panel(path, options)
 
 
-def packed_tables():
-    frame = pl.DataFrame({"id": "a", "ds": [date(2024, 1, day) for day in (1, 2, 3)], "y": 1.5})
-    parquet, workbook = io.BytesIO(), io.BytesIO()
-    frame.write_parquet(parquet)
-    frame.write_excel(workbook)
-    return parquet.getvalue(), workbook.getvalue()
+def packed_tables(path):
+    times = pd.date_range("2024-01-01", periods=3, tz=timezone(timedelta(hours=5.5)))
+    months = pd.period_range("2024-01", periods=3, freq="M")
+    yield pd.DataFrame({"id": "a", "ds": times, "month": months, "y": 1.5}, [7, 3, 5]).to_parquet()
+    for has_extras in (False, True):
+        with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+            sheet = book.add_worksheet()
+            sheet.write_row("A1", ["id", "ds", "y"])
+            for day in (1, 2, 3):
+                sheet.write_row(day, 0, ["a", date(2024, 1, day), 1.5 * day])
+            if has_extras:
+                sheet.merge_range("A2:A4", "a")
+                sheet.write_column(
+                    "D1", ["wait", 1.5, 2, 3], book.add_format({"num_format": "[h]:mm"})
+                )
+                book.add_worksheet("Notes").write("A1", "Read me")
+        yield path.read_bytes()
 
 
 def saved_models(path):
@@ -169,24 +236,25 @@ def resealed(data, rng):
             node = child
         node[place] = rng.choice(SIZES)
         arrays["document"] = np.frombuffer(json.dumps(document).encode(), np.uint8)
-    header = {"format_version": storage.FORMAT_VERSION, "sha256": storage._checksum(arrays)}
+    header = {"format_version": storage.FORMAT_VERSION, "sha256": _checksum(arrays)}
     return safetensors.numpy.save(arrays, {"tailwise": json.dumps(header)})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parser", choices=["numbers", "dates", "files", "models"])
+    parser.add_argument("parser", choices=["numbers", "dates", "text", "packed", "models"])
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     rng, path = random.Random(given.seed), Path(tempfile.mkdtemp(prefix="fuzz-"), "input")
     print(f"Files that fail are kept in {path.parent}", flush=True)
-    seeds = {"numbers": NUMBERS, "dates": DATES}.get(given.parser)
-    seeds = seeds or (packed_tables() if given.parser == "files" else list(saved_models(path)))
-    failures, n_cases, end = set(), 0, time.monotonic() + 60 * given.minutes
-    while time.monotonic() < end:
+    seeds = {"numbers": NUMBERS, "dates": DATES, "text": FILES}.get(given.parser)
+    seeds = seeds or list((packed_tables if given.parser == "packed" else saved_models)(path))
+    try_file = {"text": read_text, "packed": read_packed, "models": load_model}.get(given.parser)
+    failures, n_cases, start = set(), 0, time.process_time()
+    signal.signal(signal.SIGTERM, lambda *_: setattr(given, "minutes", 0))  # Ends with a report.
+    while time.process_time() - start < 60 * given.minutes:
         n_cases += 1
-        try_file = {"files": read_file, "models": load_model}.get(given.parser)
         # Each case yields its input, and then parses it.
         case = try_file(path, seeds, rng) if try_file else type_column(seeds, rng)
         shown = next(case)
@@ -201,7 +269,8 @@ def main():
                 if try_file:
                     path.replace(path.with_name(place.replace(":", "-")))
                 print(f"{place} {error!r:.200}\n    on {shown!r:.400}", flush=True)
-    print(f"{n_cases:,} cases in {time.process_time():.0f} CPU seconds, {len(failures)} failures")
+    seconds = time.process_time() - start
+    print(f"{n_cases:,} cases in {seconds:.0f} CPU seconds, {len(failures)} failures")
     sys.exit(bool(failures))
 
 

@@ -4,8 +4,12 @@ from tailwise.errors import DataError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_LENGTH = 100_000  # Characters. A spreadsheet's own limit is 32,767.
-MAX_LINE_BYTES = 64 * 2**20
+MAX_LINE_BYTES = 16 * 2**20
 MAX_SHEET_CELLS = 100_000_000  # In the rectangle that a sheet uses.
+FREE_SHEET_CELLS = 5_000_000  # Above this, the rectangle must be in proportion to the sheet's XML.
+XML_BYTES_PER_CELL = 25  # A cell with a value takes at least this many.
+FREE_TABLE_BYTES = 512 * 2**20  # Of memory. Above this, it must be in proportion to the file.
+TABLE_BYTES_PER_BYTE = 2.5
 MAX_PARQUET_CELLS = 2_000_000_000  # In a file that is read whole.
 MAX_CATEGORIES = 2_000_000  # In one feature.
 MAX_GROUPS = 10_000  # That each get figures of their own in metrics.json.

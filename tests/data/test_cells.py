@@ -2,10 +2,11 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+import polars as pl
 import pytest
 
 from tailwise import DataError, read_table
-from tailwise.data import ReadOptions, read
+from tailwise.data import ReadOptions, ReadWarning, read
 
 
 @pytest.fixture
@@ -29,6 +30,8 @@ def column(saved):
         (["CHF 1'234.50", "CHF 2"], [1234.5, 2]),
         (["12,34,567.5", "1"], [1_234_567.5, 1]),
         (["12.5%", "(3%)", "0"], [0.125, -0.03, 0]),
+        (["1e5", "7", "12"], [100_000, 7, 12]),
+        (["1.200.000.000", "192.168.100.101", "950"], [1_200_000_000, 192_168_100_101, 950]),
         (["1.5E+03", "+2e-2", ".5"], [1500, 0.02, 0.5]),
         (["120 m²", "85.5 m²", "60"], [120, 85.5, 60]),
         (["1,234", "950"], [1234, 950]),
@@ -58,7 +61,7 @@ def test_an_open_decimal_mark_is_asked_for(column):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "2", "soon", "4"], "row 4 holds 'soon'.*--missing soon"),
+        (["1", "2", "soon", "4"], "row 4 holds 'soon'.*--missing soon or --strays missing"),
         ([*map(str, range(900)), "12O"], "row 902 holds '12O'"),
         ([*map(str, range(30)), *["POA", "sold", "tbd", "ask"] * 4], "row 32 holds 'POA'"),
         (["1.5", "2.25", "3,5"], "decimal mark '.', but row 4 holds '3,5'"),
@@ -93,6 +96,16 @@ def test_declared_codes_are_missing_in_any_spelling(column, saved):
         ["0", "1", "2", "3+"],
         ["512 GB", "1 TB"],
         ["4G", "5G"],
+        ["192.168.100.101", "192.168.100.102"],
+        ["192.168.100.101", "172.217.160.142", "10.0.0.1"],
+        ["1042", "11E2", "1043", "2210"],
+        ["1042", "1E23", "1043", "2210"],
+        ["250.0", "250.00", "401.1"] * 6,
+        ["mW", "MW"] * 3,
+        ["aB3", "Ab3", "Ab3"] * 9,
+        ["Polish", "polish"] * 9,
+        ["Ready"] * 80 + [f"{year}-Dec" for year in range(10, 30)],
+        ["Studio"] * 80 + [str(area) for area in range(10, 30)],
     ],
 )
 def test_ids_and_categories_stay_as_typed(column, cells):
@@ -174,3 +187,74 @@ def test_a_models_reading_settles_only_what_a_new_file_leaves_open(column, saved
     assert column("7", earlier=reading("007")) == ["7"]
     with pytest.raises(DataError, match="is in MB, but was in GB"):
         column("7 MB", earlier=reading("5 GB"))
+
+
+def test_a_rare_spelling_of_a_code_is_merged_but_never_against_categorical(column):
+    cells = ["MW"] * 40 + ["mw"] + ["Paris"] * 30 + ["PARIS"] * 12
+    assert set(column(*cells)) == {"MW", "Paris"}
+    assert column(*cells, categorical="x") == cells
+
+
+def test_rows_to_predict_keep_their_spellings_however_few(column, saved):
+    earlier = read(saved("name,x\n" + "a,mW\nb,MW\n" * 9)).reading
+    assert column(*["MW"] * 40, "mW", earlier=earlier)[-1] == "mW"
+
+
+@pytest.mark.parametrize("form", ["{}-{:02}", "{}/{:02}", "FY{}-{:02}", "{}-20{:02}"])
+@pytest.mark.parametrize("years", [range(2003, 2012), range(2008, 2020)])
+def test_fiscal_years_are_years(column, saved, form, years):
+    cells = [form.format(year, year + 1 - 2000) for year in years]
+    assert column(*cells) == [date(year, 1, 1) for year in years]
+    earlier = read(saved("name,x\n" + "".join(f"a,{cell}\n" for cell in cells))).reading
+    assert column(form.format(2011, 12), earlier=earlier) == [date(2011, 1, 1)]
+
+
+def test_months_that_look_like_fiscal_years_stay_months(column, saved):
+    assert column("2011-12") == [date(2011, 12, 1)]
+    assert column("2010-11", "2010-12", "2011-12")[0] == date(2010, 11, 1)
+    earlier = read(saved("name,x\na,2001-01\nb,2001-02\n")).reading
+    assert column("2003-04", "2004-05", earlier=earlier) == [date(2003, 4, 1), date(2004, 5, 1)]
+
+
+def test_durations_past_a_day_are_durations(column):
+    expected = [timedelta(hours=2), timedelta(hours=36, minutes=15), timedelta(minutes=-30)]
+    assert column("2:00:00", "36:15:00", "-0:30") == expected
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "message"),
+    [
+        ("2.0%", "2.0", "is in plain numbers, but was in %"),
+        ("2.0", "2.0%", "is in %, but was in plain numbers"),
+        ("2k", "2", "is in plain numbers, but was in k"),
+        ("$2", "€2", r"is in €, but was in \$"),
+    ],
+)
+def test_a_change_of_scale_or_currency_is_refused(column, saved, fitted, new, message):
+    earlier = read(saved(f"name,x\na,{fitted}\n")).reading
+    with pytest.raises(DataError, match=message):
+        column(new, earlier=earlier)
+    assert column("0", earlier=earlier) == [0]
+
+
+def test_a_unit_may_be_left_off_and_a_typed_file_holds_percentages_as_fractions(column, saved):
+    assert column("5", earlier=read(saved("name,x\na,$2\n")).reading) == [5]
+    earlier, path = read(saved("x\n2.0%\n3.5%\n")).reading, saved("", ".parquet")
+    pl.DataFrame({"x": [0.025]}).write_parquet(path)
+    assert read(path, earlier=earlier).frame.item() == 0.025
+    pl.DataFrame({"x": [2.5]}).write_parquet(path)
+    with pytest.raises(DataError, match="was in %"):
+        read(path, earlier=earlier)
+
+
+def test_one_flag_reads_all_strays_as_missing_and_counts_them(column, saved):
+    cells = [*map(str, range(1, 91)), *(f"{n} - {n + 9}" for n in range(10))]
+    path = saved("area\n" + "\n".join(cells[::-1]))
+    with pytest.raises(DataError, match=r"10 such cells.*pass --strays missing if"):
+        read_table(path, header=1)
+    with pytest.warns(ReadWarning, match="In 'area', 10 stray cells are read as missing"):
+        assert read_table(path, header=1, strays="missing")["area"].null_count() == 10
+    earlier = read(saved("name,x\na,1\n"), ReadOptions(strays="missing")).reading
+    assert column("3", "ask", earlier=earlier) == [3, None]
+    with pytest.raises(DataError, match="decimal mark"):
+        column("1.5", "2.25", "3,5", strays="missing")

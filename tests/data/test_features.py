@@ -1,4 +1,4 @@
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tailwise import DataError
+from tailwise.preprocessing.encoders import Categories, learn
 from tailwise.preprocessing.features import Features
 from tailwise.preprocessing.frames import to_pandas, to_polars
 
@@ -85,3 +86,71 @@ def test_pandas_frames_come_back_as_they_went_in():
     stamps = pd.date_range("2024-03-30", periods=3, tz="Europe/London", unit="us")
     frame = pd.DataFrame({"n": [1.0, np.nan, 3], "text": ["a", None, "c"], "time": stamps})
     pd.testing.assert_frame_equal(to_pandas(to_polars(frame)), frame)
+
+
+@pytest.mark.parametrize(
+    "pair", [("mW", "MW"), ("aB3", "Ab3"), ("250.0", "250.00"), ("1.1", "1.10")]
+)
+@pytest.mark.parametrize("categorical", [[], ["a"]])
+def test_common_spellings_are_labels_of_their_own(pair, categorical):
+    frame = pl.DataFrame({"a": [pair[0]] * 30 + [pair[1]] * 70})
+    codes = Features.fit(frame, categorical).encode(frame)[:, 0]
+    assert sorted(np.unique(codes, return_counts=True)[1]) == [30, 70]
+    assert np.isfinite(codes).all()
+
+
+def test_stray_spellings_merge_unless_the_column_is_named_categorical():
+    series = pl.Series("a", ["Paris"] * 30 + ["PARIS"] * 8 + ["MW"] * 30 + ["mw"])
+    column, note = learn(series)
+    assert list(column.keys) == ["MW", "Paris"]
+    assert "'PARIS' as 'Paris'" in note or "'mw' as 'MW'" in note
+    assert_array_equal(column.encode(pl.Series(["mw", "paris"]))[:, 0], [0, 1])
+    exact = learn(series, categorical=True)[0]
+    assert list(exact.keys) == ["MW", "mw", "PARIS", "Paris"]
+    kept = exact.keeping(np.array([True, False, True, True]))
+    assert list(kept.keys) == ["MW", "PARIS", "Paris"]
+    assert_array_equal(kept.encode(pl.Series(["mw", "Paris "]))[:, 0], [np.nan, 2])
+
+
+def test_a_spelling_between_two_labels_is_unseen_and_numbers_match_their_text():
+    column = learn(pl.Series("a", ["mW", "MW", "7"] * 9), categorical=False)[0]
+    assert np.isnan(column.encode(pl.Series(["mw"]))).all()
+    exact = learn(pl.Series("a", ["7", "8"] * 9), categorical=True)[0]
+    assert_array_equal(exact.encode(pl.Series([8.0, 7.0]))[:, 0], [1, 0])
+
+
+def test_the_labels_of_a_first_release_model_are_encoded_as_they_were():
+    column = Categories("a", np.array(["", "1", "250", "mw"], dtype=object))
+    labels = pl.Series(["MW", " mW", "250.00", "250.0", "TRUE", None, "kW"])
+    assert_array_equal(column.encode(labels)[:, 0], [3, 3, 2, 2, 1, 0, np.nan])
+
+
+def test_fiscal_years_in_a_frame_are_years():
+    years = [f"{year}-{year - 1999:02}" for year in range(2003, 2012)]
+    assert encoded(years, ["2004-05"])[0, 0] == 365
+
+
+def test_missing_values_in_arrays_are_missing():
+    expected = [(1.5, "a"), (None, None)]
+    assert to_polars(np.array([[1.5, "a"], [pd.NA, pd.NA]], object)).rows() == expected
+    masked = np.ma.masked_array([[1, 2], [3, 4]], [[0, 1], [0, 0]])
+    assert to_polars(masked).rows() == [(1, None), (3, 4)]
+    assert to_polars({"a": masked[0], "b": list(masked[0])}).rows() == [(1, 1), (None, None)]
+
+
+def test_periods_are_their_first_moments_and_wide_integers_are_numbers():
+    months = pd.period_range("2024-01", periods=2, freq="M")
+    for column in (months, pd.Series(months), list(months), pd.Series(months, dtype=object)):
+        assert to_polars({"a": column})["a"].to_list() == [
+            datetime(2024, 1, 1),
+            datetime(2024, 2, 1),
+        ]
+    wide = pl.DataFrame({"a": pl.Series([1, None, 4], dtype=pl.Int128)})
+    assert_array_equal(Features.fit(wide).encode(wide)[:, 0], [1, np.nan, 4])
+
+
+@pytest.mark.parametrize("hours", [0, 2, 5.5, -9.5])
+def test_times_at_a_fixed_offset_are_read_on_their_own_clock(hours):
+    stamps = pd.date_range("2024-03-29 18:00", periods=3, tz=timezone(timedelta(hours=hours)))
+    for column in (pd.Series(stamps), list(stamps.to_pydatetime())):
+        assert to_polars({"a": column})["a"].dt.hour().to_list() == [18] * 3

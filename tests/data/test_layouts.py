@@ -4,14 +4,12 @@ import gzip
 import io
 import sys
 import zipfile
-from datetime import date, datetime, time
+from datetime import date
 
-import polars as pl
 import pytest
-import xlsxwriter
 
 from tailwise import DataError, read_table
-from tailwise.data import ReadOptions, read, source
+from tailwise.data import ReadWarning, read, source
 
 HEADER = "town,sold,price\n"
 BODY = "Zürich,2024-01-31,10.5\nBern,2024-02-01,20\nChur,2024-02-13,30\nSion,2024-03-01,45\n"
@@ -29,15 +27,6 @@ def zipped(text):
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr("sales.csv", text)
     return packed.getvalue()
-
-
-def workbook(path, **sheets):
-    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-    return path
 
 
 FORMS = {
@@ -69,54 +58,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_way_of_saving_changes_nothing(saved, form):
-    frame = read_table(saved(FORMS[form], ".dat"))
+    frame = read(saved(FORMS[form], ".dat")).frame
     assert (frame.columns, frame.rows()) == (["town", "sold", "price"], EXPECTED)
-
-
-CLUTTER = {
-    "padded title": ("Sales, 2024,,\n,,\n" + PLAIN.replace("\n", ",\n"), {1: "title"}),
-    "details above": ("Report:,Sales\nYear,2024\n\n" + PLAIN, {1: "title", 2: "title"}),
-    "comments": ("# Sales\n# By town, day, price\n" + PLAIN, {1: "title", 2: "title"}),
-    "rule": (HEADER + "----,----,-----\n" + BODY, {2: "second header"}),
-    "joined files": (PLAIN.replace("Chur", f"\ufeff{HEADER}Chur"), {4: "repeated header"}),
-    "total called all": (PLAIN + "All towns,,105.5\n", {6: "total"}),
-    "units": (HEADER + ",day,CHF\n" + BODY, {2: "second header"}),
-    "one unit": (HEADER + ",-,CHF\n" + BODY, {2: "second header"}),
-    "empty rows": (PLAIN.replace("Chur", "\n,,\nChur"), {4: "empty", 5: "empty"}),
-    "repeated header": (PLAIN.replace("Chur", HEADER + "Chur"), {4: "repeated header"}),
-    "footer": (PLAIN + "Source: land registry\n", {6: "footer"}),
-    "row count": (PLAIN + "\n(4 rows affected)\n", {6: "empty", 7: "footer"}),
-    "total": (PLAIN + "Total,,105.5\n", {6: "footer"}),
-    "total first": (HEADER + "Total,,105.5\n" + BODY, {2: "total"}),
-    "total without a label": (PLAIN + ",,105.5\n", {6: "total"}),
-    "subtotals": (
-        PLAIN.replace("Chur", "West total,,30.5\nChur") + "East total,,75\nGrand Total,,105.5\n",
-        {4: "total", 7: "total", 8: "footer"},
-    ),
-}
-
-
-@pytest.mark.parametrize("form", CLUTTER)
-def test_rows_that_are_not_data_are_skipped_and_reported(saved, form):
-    text, reasons = CLUTTER[form]
-    table = read(saved(text))
-    assert table.frame.rows() == EXPECTED
-    assert dict(table.skipped.select("row", "reason").rows()) == reasons
-    assert all(any(reason in note for note in table.notes) for reason in reasons.values())
-
-
-def test_a_firm_called_total_is_data(saved):
-    text = "firm,sold,price\nShell,2024-01-01,5\nBP,2024-01-02,7\nTotal,2024-01-03,9\n"
-    assert read_table(saved(text))["firm"].to_list() == ["Shell", "BP", "Total"]
-
-
-def test_a_last_row_with_gaps_is_data(saved):
-    text = "id,rooms,price\nA1,2,10\nA2,3,20\nA3,1,30\nA4,,\n"
-    assert read_table(saved(text)).rows()[-1] == ("A4", None, None)
-
-
-def test_short_rows_are_filled_with_missing(saved):
-    assert read_table(saved("a,b,c\n1,2\n3,4,5\n6,7\n"))["c"].to_list() == [None, 5, None]
 
 
 def test_a_long_row_is_refused_by_number(saved):
@@ -133,6 +76,63 @@ def test_quoted_line_breaks_and_bare_quotes_stay_in_their_cells(saved):
 def test_a_quote_left_open_is_refused(saved):
     with pytest.raises(DataError, match="Row 3 opens a quote"):
         read_table(saved(PLAIN.replace("Bern", '"Bern')))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '"big one,10\nplain,20\nsize 5",30\n',
+        '"big one,10\r\nsize 5",30\r\n',
+        '"big one,10\nplain,20\nsize 5",30\n12" pipe,4\n',
+    ],
+)
+def test_stray_quotes_that_pair_up_are_refused_by_their_row(saved, body):
+    path = saved(f"item,price\nvalve,1\n{body}tap,2\n")
+    with pytest.raises(DataError, match=r"Row 3 opens a quote that closes .* --keep 3"):
+        read_table(path)
+    assert read_table(path, keep=3)["price"][1] == 30
+
+
+def test_stray_quotes_are_refused_in_any_columns_and_among_words_alone(saved):
+    for text in (
+        'id,item,size,price\n1,a,S,5\n2,"big one,M,6\n3,c,S,7\n4,d,size 5",8\n5,e,L,9\n',
+        'item,shop\na,x\n"big one,y\nc,x\nsize 5",y\n',
+    ):
+        with pytest.raises(DataError, match="Row 3 opens a quote"):
+            read_table(saved(text))
+
+
+@pytest.mark.parametrize("address", ["12 High St,\nLondon", "Flat 2, 12 High St\nLondon, N1"])
+def test_an_address_of_two_lines_is_one_cell(saved, address):
+    frame = read_table(saved(f'address,price\nBath,1\n"{address}",5\nRye,2\n'))
+    assert frame.rows() == [("Bath", 1), (address, 5), ("Rye", 2)]
+
+
+def test_short_rows_are_filled_with_missing(saved):
+    assert read_table(saved("a,b,c\n1,2\n3,4,5\n6,7\n"))["c"].to_list() == [None, 5, None]
+
+
+@pytest.mark.parametrize("name", ["a", '"a"', '"a,b"', '5" pipe'])
+def test_a_short_row_among_full_ones_is_reported(saved, name):
+    text = f"name,rooms,baths,price\n{name},2,1,100\nb,3,200\nc,4,2,\nd,4,2,400,\n"
+    with pytest.warns(ReadWarning, match="fewer cells in row 3 than the 4"):
+        read_table(saved(text))
+
+
+def test_labels_after_a_block_of_decimals_are_not_respelled_in_silence(saved, monkeypatch):
+    monkeypatch.setattr(source, "FIRST_BLOCK_BYTES", 2000)
+    codes = [f"{n}.10" for n in range(400)] + [f"V{n}" for n in range(900)]
+    path = saved("code,y\n" + "".join(f"{code},1\n" for code in codes))
+    with pytest.raises(DataError, match="--categorical code"):
+        read_table(path)
+    assert read_table(path, categorical="code")["code"].to_list() == codes
+
+
+@pytest.mark.parametrize("cell", ["inf", "soon"])
+def test_a_late_word_among_decimals_is_named(saved, monkeypatch, cell):
+    monkeypatch.setattr(source, "FIRST_BLOCK_BYTES", 2000)
+    with pytest.raises(DataError, match=f"row 902 holds '{cell}'"):
+        read_table(saved("x,y\n" + "".join(f"{n}.5,1\n" for n in range(900)) + f"{cell},1\n"))
 
 
 def test_a_file_without_a_header_keeps_its_first_row(saved):
@@ -159,31 +159,6 @@ def test_what_comes_in_a_later_block_counts_as_much(saved, monkeypatch):
     expected = [(str(i), i, i + 0.5, f"x\n{i}") for i in range(1, 600)]
     assert table.frame.rows() == [*expected, ("007", 1200, 3.25, "é")]
     assert table.lines.to_list() == list(range(2, 602))
-
-
-def test_parquet_keeps_its_types_and_reads_its_text(tmp_path):
-    frame = pl.DataFrame({" n ": [1, 2], "price": ["$1,200.50", "NA"], "id": ["01", "02"]})
-    frame.write_parquet(tmp_path / "a.bin")
-    assert read_table(tmp_path / "a.bin").to_dicts()[0] == {"n": 1, "price": 1200.5, "id": "01"}
-
-
-def test_a_workbook_gives_exact_numbers_dates_and_times(tmp_path):
-    rows = [
-        ["007", 1 / 3, 1.234, datetime(2024, 1, 31, 18, 30), time(6, 15), True],
-        ["008", 1e-12, 2.345, datetime(2024, 2, 1), time(7), False],
-    ]
-    path = workbook(tmp_path / "a.xlsx", Data=[["Sales"], [], list("abcdef"), *rows])
-    assert read_table(path).rows() == list(map(tuple, rows))
-
-
-def test_a_sheet_is_chosen_only_where_one_holds_a_table(tmp_path):
-    one, two = [["a", "b"], [1, 2]], [["a", "b"], [3, 4]]
-    with_notes = workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=one)
-    assert read_table(with_notes).rows() == [(1, 2)]
-    path = workbook(tmp_path / "b.xlsx", North=one, South=two)
-    with pytest.raises(DataError, match=r"'North', 'South'. Choose one with --sheet"):
-        read_table(path)
-    assert read_table(path, sheet="south").rows() == read_table(path, sheet=2).rows() == [(3, 4)]
 
 
 @pytest.mark.parametrize(
@@ -213,10 +188,3 @@ def test_names_match_whatever_their_case_unless_two_would(saved):
         read_table(path, drop="price")
     with pytest.raises(DataError, match="Did you mean 'Town'"):
         read_table(path, drop="twon")
-
-
-def test_rows_are_skipped_by_text_by_number_or_by_a_gap(saved):
-    path = saved("id,years\n007,0.0\n7,1.5\n8,\n9,2.0\n")
-    table = read(path, ReadOptions(skip=["id=7", "years="]))
-    assert table.frame["id"].to_list() == ["007", "9"]
-    assert read(path, ReadOptions(skip="years=0")).lines.to_list() == [3, 4, 5]

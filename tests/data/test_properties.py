@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailwise import read_table
-from tailwise.data import write_table
+from tailwise.data import read, write_table
 
 WORDS = ["Lyon", "São Paulo", "a,b", "x;y", "p|q", 'the "big" one', "two\nlines", "NA", "5 o'clock"]
 DAYS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%b %d, %Y"]
@@ -81,7 +81,7 @@ def saved_as(names, rows, dialect):
 def test_a_table_survives_any_dialect(tmp_path_factory, table, dialect):
     path = tmp_path_factory.getbasetemp() / "dialect.txt"
     path.write_bytes(saved_as(*table, dialect))
-    frame = read_table(path)
+    frame = read(path).frame
     assert (frame.columns, frame.rows()) == table
 
 

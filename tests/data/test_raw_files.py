@@ -1,12 +1,13 @@
-"""Seven public files as their owners saved them. The figures were worked out apart from us."""
+"""Nine public files as their owners saved them. The figures were worked out apart from us."""
 
+import csv
 from datetime import date, datetime, timedelta
 
 import pytest
 
-from tailwise import read_table
+from tailwise import DataError, read_table
 from tailwise.cli import run
-from tailwise.data import ReadOptions, read, read_panel
+from tailwise.data import ReadOptions, ReadWarning, read, read_panel
 
 
 @pytest.fixture(scope="module")
@@ -84,11 +85,29 @@ def test_a_report_with_titles_and_unnamed_ids(raw):
     assert panel.frame["value"].sum() == 2_090_344_319
 
 
+def test_mostly_words_are_a_category_and_one_flag_blanks_the_stray_areas(raw):
+    file = raw / "bengaluru_houses.csv"
+    with pytest.raises(DataError, match=r"^Column 'total_sqft'.*247 such cells.*--strays missing"):
+        read_table(file)
+    with pytest.warns(ReadWarning, match="247 stray cells"):
+        frame = read_table(file, strays="missing")
+    assert (frame.height, frame["total_sqft"].null_count()) == (13_320, 247)
+    assert (frame["availability"] == "Ready To Move").sum() == 10_581
+
+
+def test_a_clean_file_is_read_as_the_csv_module_reads_it(raw):
+    file = raw / "wisconsin_property_fund.csv"
+    names, *rows = csv.reader(file.read_text().splitlines())
+    frame = read_table(file)
+    assert (frame.columns, frame.rows()) == (names, [tuple(map(float, row)) for row in rows])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
         ("medicare_charges", ["fit", "--target", "Average Total Payments"]),
+        ("bengaluru_houses", ["fit", "--target", "price", "--strays", "missing"]),
         ("air_quality_semicolon", ["fit", "--target", "CO(GT)", "--missing", "-200"]),
         ("air_quality_semicolon", ["forecast", "--horizon", "24", "--missing", "-200"]),
         ("beijing_pm25_na", ["forecast", "--horizon", "24", "--target", "pm2.5"]),

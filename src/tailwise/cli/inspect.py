@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags
 from tailwise.errors import DataError
+from tailwise.notes import kind_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,24 +26,27 @@ def inspect(file: InputFile, /, *, flags: ReadFlags = NO_FLAGS) -> None:
     file
         A CSV, Parquet or Excel file, or "-" for standard input.
     """
-    from tailwise.data import suspects
+    from tailwise.data import diagnostics
     from tailwise.data.pipeline import read_leniently
 
-    table = read_leniently(file, flags.options())
+    whole = read_leniently(file, flags.options())
+    table = whole.without_index()
     frame = table.frame
     print(f"{_dialect(table.reading.dialect)}\n{frame.height:,} rows and {frame.width:,} columns")
     _section("Columns", _columns(table))
     _section("Skipped rows", _skipped(table.skipped))
-    _section("Notes", (note for note in table.notes if not note.startswith("Skipped")))
+    _section("Notes", (note for note in table.notes if kind_of(note) != "skipped"))
     _section("Must be settled first", table.problems)
     if frame.is_empty():
         return
-    panel, as_series = (None, []) if table.problems else _as_series(table)
+    panel, as_series = (None, []) if table.problems else _as_series(whole, table.notes)
     _section("To forecast", as_series)
     keys = {*panel.shape.id_cols, *panel.shape.time_cols} if panel else set()
     others = frame.select(column for column in frame if column.name not in keys)
-    totals = () if panel and panel.totals else suspects.likely_totals(table)
-    _section("Worth a look", [*suspects.likely_codes(frame), *suspects.likely_ids(others), *totals])
+    totals = () if panel and panel.totals else diagnostics.likely_totals(table)
+    _section(
+        "Worth a look", [*diagnostics.likely_codes(frame), *diagnostics.likely_ids(others), *totals]
+    )
 
 
 def _section(title: str, lines: Iterable[str]) -> None:
@@ -60,17 +64,26 @@ def _dialect(dialect: "Dialect") -> str:
     return f"Text in {dialect.encoding}, split at {delimiter}, {header}"
 
 
-def _columns(table: "Table") -> Iterator[str]:
-    rows = [("name", "type", "missing", "values")]
+def _columns(table: "Table") -> list[str]:
+    from rich.console import Console
+    from rich.table import Column
+    from rich.table import Table as Grid
+
+    headings = ("name", "type", Column("missing", justify="right"), "values")
+    grid = Grid(*headings, box=None, pad_edge=False)
     for column in table.frame:
         kind = _type(table.reading.columns[column.name])
-        rows.append((_shown(column.name), kind, f"{column.null_count():,}", _values(column)))
-    name, kind_width, missing = (max(len(row[place]) for row in rows) for place in range(3))
-    for row in rows:
-        yield f"{row[0]:{name}}  {row[1]:{kind_width}}  {row[2]:>{missing}}  {row[3]}".rstrip()
+        grid.add_row(_shown(column.name), kind, f"{column.null_count():,}", _values(column))
+    # Each row stays on one line, and the user's text is never taken for markup.
+    console = Console(width=1000, markup=False, emoji=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        console.print(grid)
+    return [line.rstrip() for line in captured.get().splitlines()]
 
 
 def _type(type: "ColumnType") -> str:
+    if type.format == "fiscal":
+        return "fiscal year"
     if type.kind == "date" and type.format:
         return f"date, {type.format} first"
     return "number, decimal comma" if type.format == "," else type.kind
@@ -105,7 +118,7 @@ def _skipped(skipped: "pl.DataFrame") -> Iterator[str]:
         yield f"{rows}: {reason}" + (f": {_shown(text)}" if text else "")
 
 
-def _as_series(table: "Table") -> tuple["PanelTable | None", list[str]]:
+def _as_series(table: "Table", told: list[str]) -> tuple["PanelTable | None", list[str]]:
     """Say how forecast would read the table, unless it has no time."""
     from tailwise.data.panels import as_panel
     from tailwise.data.panels.shapes import NamedRoles, NoTimeError
@@ -116,4 +129,4 @@ def _as_series(table: "Table") -> tuple["PanelTable | None", list[str]]:
         return None, []
     except DataError as error:
         return None, [str(error)]
-    return panel, panel.notes[len(table.notes) :]
+    return panel, [note for note in panel.notes if note not in told]

@@ -33,11 +33,15 @@ class ReadFlags:
     drop
         Columns to leave out. Repeat the flag, or join names with commas.
     categorical
-        Columns to keep as categories, even if they look like numbers or dates.
+        Columns to keep as categories, each spelling its own, even if they look like numbers.
     missing
         A value that means missing, such as -999, or COLUMN=VALUE for one column. May be repeated.
+    strays
+        With "missing", read every word among numbers or dates as missing, and count them.
     skip
-        Leave out the rows that have COLUMN=VALUE. May be repeated.
+        Leave out the rows that have COLUMN=VALUE, or the rows with these numbers. May be repeated.
+    keep
+        The numbers of rows that are data, though they look like totals or notes. May be repeated.
     sheet
         The sheet of a workbook, by name or number.
     header
@@ -57,7 +61,9 @@ class ReadFlags:
     missing: Annotated[list[str], Parameter(allow_leading_hyphen=True)] = field(
         default_factory=list
     )
+    strays: Literal["error", "missing"] | None = None
     skip: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
     sheet: str | None = None
     header: int | None = None
     delimiter: str | None = None

@@ -8,7 +8,7 @@
     columns/    each column as numbers, dates or labels
     panels/     for a forecast, one row for each series and time
 
-``reading`` holds the user's options and the record that a model keeps. ``suspects`` finds what
+``reading`` holds the user's options and the record that a model keeps. ``diagnostics`` finds what
 ``tailwise inspect`` points out, and ``writer`` writes tables. What a cell means is in ``values``.
 """
 
@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING, Any
 from tailwise.data.reading import ColumnType, Dialect, Reading, ReadOptions
 
 if TYPE_CHECKING:
-    from tailwise.data.cells import ROW
+    from tailwise.data.formats.blocks import ROW
     from tailwise.data.panels import PanelTable, read_panel
     from tailwise.data.pipeline import read, read_blocks, read_table
-    from tailwise.data.table import Table
+    from tailwise.data.table import ReadWarning, Table
     from tailwise.data.writer import write_table
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "Dialect",
     "PanelTable",
     "ReadOptions",
+    "ReadWarning",
     "Reading",
     "Table",
     "read",
@@ -41,7 +42,8 @@ __all__ = [
 
 # A model holds a ``Reading``, and must load without the cost of importing the readers.
 _LAZY = {
-    "ROW": "cells",
+    "ROW": "formats.blocks",
+    "ReadWarning": "table",
     "PanelTable": "panels",
     "read_panel": "panels",
     "read": "pipeline",

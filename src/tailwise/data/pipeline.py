@@ -1,5 +1,7 @@
-"""The one reader behind every command."""
+"""The steps from a file to a table, behind every command."""
 
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,21 +9,26 @@ from typing import Any
 
 import polars as pl
 
-from tailwise.data.cells import ROW
-from tailwise.data.columns.conversion import ColumnConverter, missing_codes
-from tailwise.data.columns.plain_numbers import gather
+from tailwise import limits
+from tailwise.data.columns.conversion import ColumnConverter
+from tailwise.data.columns.plain_numbers import PlainNumbers
+from tailwise.data.formats.blocks import ROW
 from tailwise.data.formats.delimited import DelimitedFile
 from tailwise.data.formats.parquet import ParquetFile
 from tailwise.data.formats.workbook import WorkbookFile
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
-from tailwise.data.rows.clutter import N_BOTTOM_ROWS
+from tailwise.data.rows.candidates import condense, find_candidates
+from tailwise.data.rows.footers import N_BOTTOM_ROWS
 from tailwise.data.rows.layout import Layout
-from tailwise.data.rows.skipping import describe, tidy, without_blank_columns
+from tailwise.data.rows.skipping import HARMLESS, RowFilter, RowReport, without_blank_columns
+from tailwise.data.rows.totals import find_totals
 from tailwise.data.source import Source, as_file, file_format
-from tailwise.data.table import Table, raise_problems
+from tailwise.data.table import ReadWarning, Table, raise_problems
 from tailwise.errors import DataError
+from tailwise.notes import kind_of
 from tailwise.values.cells import NUMBER
-from tailwise.values.names import find_column, match_columns
+from tailwise.values.names import find_column, match_columns, quoted
+from tailwise.values.timestamps import counts_rows
 
 _File = DelimitedFile | WorkbookFile | ParquetFile
 _NO_OPTIONS = ReadOptions()
@@ -38,11 +45,15 @@ def read_table(source: Source, **options: Any) -> pl.DataFrame:
     source
         A path, or "-" for standard input. Text may be gzipped or zipped.
     drop, categorical : list of str
-        Columns to leave out, and columns to keep as text.
+        Columns to leave out, and columns to keep as text, in the case that each cell has.
     missing : list
         Values that mean missing, such as -999, or "age=-1" for one column.
-    skip : list of str
-        Rows to leave out, each as "column=value".
+    strays : {"error", "missing"}
+        What a word among numbers or dates is.
+    skip : list
+        Rows to leave out, each as "column=value" or by its number in the file.
+    keep : list of int
+        Rows that are data, whatever they look like.
     sheet : str or int
         A workbook's sheet, by name or counted from 1.
     header : int
@@ -53,36 +64,56 @@ def read_table(source: Source, **options: Any) -> pl.DataFrame:
     date_order : {"day", "month", "year"}
         For columns whose own cells leave it open.
 
+    Warns
+    -----
+    ReadWarning
+        If rows with something in them were skipped, rows were short, or strays were blanked.
+
     Examples
     --------
     >>> path = getfixture("tmp_path") / "sales.csv"
-    >>> _ = path.write_text("Sales\\nid;price\\n007;1.334\\n008;2.410,50\\nTotal;3.744,50")
-    >>> read_table(path).rows()
+    >>> _ = path.write_text("id;price\\n007;1.334\\n008;2.410,50\\n009;soon")
+    >>> read_table(path, skip=[4]).rows()
     [('007', 1334.0), ('008', 2410.5)]
     """
-    return read(source, ReadOptions(**options)).frame
+    table = read(source, ReadOptions(**options))
+    hides_rows = not table.skipped["reason"].is_in(HARMLESS).all()
+    kinds = ("skipped", "missing") if hides_rows else ("missing",)
+    if notes := [note for note in table.notes if kind_of(note) in kinds]:
+        warnings.warn(ReadWarning("\n".join(notes), table.skipped), stacklevel=2)
+    return table.frame
 
 
 def read(
     source: Source, options: ReadOptions = _NO_OPTIONS, earlier: Reading | None = None
 ) -> Table:
     """Read a whole file. ``earlier``, a model's own reading, settles what the file leaves open."""
-    table = read_leniently(source, options, earlier)
-    raise_problems(table.problems)
-    if table.frame.is_empty():
-        raise DataError(f"{source} has no rows of data. See tailwise inspect.")
-    return table
+    table = read_leniently(source, options, earlier).settled(source)
+    return table if earlier else table.without_index()
 
 
-def read_leniently(source: Source, options: ReadOptions, earlier: Reading | None = None) -> Table:
-    """Read a whole file, leaving as text each column that has one of the table's ``problems``."""
+def read_leniently(
+    source: Source, options: ReadOptions, earlier: Reading | None = None, ids: Sequence[str] = ()
+) -> Table:
+    """Read a whole file, leaving as text ``ids``, and each column that has one of its problems."""
     with as_file(source) as path:
         file = _open(path, options, earlier, whole=True)
-        plain = _maybe_plain(file.layout, options, earlier) if file.layout else []
-        cells = gather(file.blocks, plain)
+        layout, rows = file.layout, RowFilter(file.layout, options)
+        plain = PlainNumbers(_maybe_plain(layout, [*options.categorical, *ids], earlier))
+        cells = rows.without_footers(_gather(file, rows, plain))
+    if layout and (found := find_candidates(cells, layout, options.keep, True, True)).height:
+        cells = rows.without(cells, find_totals(condense(cells, found, layout)))
     options = options.after(earlier, cells.columns[1:])
-    cells, skipped = tidy(cells, file.layout, options, at_end=True)
-    return _type(without_blank_columns(cells, file.layout), skipped, file, options, earlier)
+    cells, report = rows.finish(cells, options)
+    cells = without_blank_columns(cells, layout)
+    table = _typed(cells, report, file, options, earlier, ids=ids)
+    table.problems.extend(
+        f"Column {name!r} starts with decimal numbers, and goes on with labels. To read them "
+        f"as they are written, pass --categorical {quoted(name)}"
+        for name, type in table.reading.columns.items()
+        if type.kind == "text" and name in plain.decimals
+    )
+    return replace(table, index=_index_columns(table, layout))
 
 
 def read_blocks(
@@ -91,18 +122,20 @@ def read_blocks(
     """Read a file of any length in blocks: its cells as written, and those of ``columns`` typed."""
     with as_file(source) as path:
         file = _open(path, options, earlier, whole=False)
+        rows, totals = RowFilter(file.layout, options), None
         seen: dict[str, ColumnType] = {}
-        is_first = True
-        for cells, at_end in _with_end_marked(file.blocks()):
-            cells, skipped = tidy(cells, file.layout, options, at_end)
-            if at_end and is_first:
+        for cells, candidates, is_whole in _with_candidates(file, rows):
+            if candidates.height:
+                totals = _all_totals(file, options) if totals is None else totals
+                cells = rows.without(cells, totals)
+            cells, report = rows.finish(cells, options)
+            if is_whole:
                 cells = without_blank_columns(cells, file.layout)
-            is_first = False
             dropped = match_columns(options.drop, cells.columns[1:])
             kept = [name for name in cells.columns[1:] if name not in dropped]
             found = (find_column(name, kept) for name in (kept if columns is None else columns))
             names = list(dict.fromkeys(filter(None, found)))
-            table = _type(cells, skipped, file, options.after(earlier, kept), earlier, names)
+            table = _typed(cells, report, file, options.after(earlier, kept), earlier, only=names)
             raise_problems(table.problems)
             _refuse_change(seen, table)
             earlier = earlier and replace(earlier, columns=earlier.columns | seen)
@@ -118,45 +151,89 @@ def _open(path: Path, options: ReadOptions, earlier: Reading | None, whole: bool
     return DelimitedFile(path, options, earlier)
 
 
-def _maybe_plain(layout: Layout, options: ReadOptions, earlier: Reading | None) -> list[str]:
+def _maybe_plain(layout: Layout | None, labels: list[str], earlier: Reading | None) -> list[str]:
     """Return the columns that may be turned into numbers on sight."""
-    types = earlier.columns if earlier else {}
-    named = [*options.categorical, *(name for name in types if types[name].kind != "number")]
-    parts = (part for name in named for part in (name, *name.split(",")))
-    as_text = {find_column(part, layout.looks) for part in parts}
-    return [name for name, look in layout.looks.items() if look == NUMBER and name not in as_text]
+    looks, types = layout.looks if layout else {}, earlier.columns if earlier else {}
+    named = [*labels, *(name for name in types if types[name].kind != "number")]
+    as_text = {find_column(part, looks) for name in named for part in (name, *name.split(","))}
+    return [name for name, look in looks.items() if look == NUMBER and name not in as_text]
 
 
-def _with_end_marked(blocks: Iterator[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """Say which block is the last, and make it long enough to hold any footer."""
-    held = next(blocks)
+def _gather(file: _File, rows: RowFilter, plain: PlainNumbers) -> pl.DataFrame:
+    """Return all the cells, unless they take far more memory than the file's size accounts for."""
+    blocks, n_held = [], 0
+    for block in file.blocks(plain.floats):
+        blocks.append(cells := plain.convert(rows.without_filler(block)))
+        if isinstance(file, DelimitedFile):
+            # Polars does not count the 16 bytes that each cell of text takes, even an empty one.
+            n_texts = cells.height * cells.select(pl.col(pl.String)).width
+            n_held += int(cells.estimated_size()) + 16 * n_texts
+            limit = limits.FREE_TABLE_BYTES + int(limits.TABLE_BYTES_PER_BYTE * file.n_bytes)
+            remedy = "Most of its cells are empty or very short. Save it as Parquet."
+            n_bytes = n_held + 64 * rows.n_noted
+            limits.require_within(n_bytes, limit, "bytes of memory for this file", remedy)
+    return pl.concat(blocks, how="vertical_relaxed")
+
+
+def _with_candidates(
+    file: _File, rows: RowFilter
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, bool]]:
+    """Yield each block, its rows that may be totals, and whether it is the whole table."""
+
+    def marked(cells: pl.DataFrame, at_end: bool) -> tuple[pl.DataFrame, pl.DataFrame, bool]:
+        layout, keep = file.layout, rows.options.keep
+        found = find_candidates(cells, layout, keep, at_start, at_end) if layout else cells.clear()
+        return cells, found, at_start and at_end
+
+    blocks = map(rows.without_filler, file.blocks())
+    held, at_start = next(blocks), True
     for block in blocks:
-        if block.height > N_BOTTOM_ROWS and held.height:
-            yield held, False
-            held = block
-        else:
-            held = pl.concat([held, block])
-    yield held, True
+        # The last rows wait for the next block, since they may be the start of a footer.
+        if held.height > N_BOTTOM_ROWS:
+            yield marked(held.head(-N_BOTTOM_ROWS), at_end=False)
+            held, at_start = held.tail(N_BOTTOM_ROWS), False
+        held = pl.concat([held, block])
+    yield marked(rows.without_footers(held), at_end=True)
 
 
-def _type(
+def _all_totals(file: _File, options: ReadOptions) -> pl.DataFrame:
+    """Go through a file once more, a block at a time, to see which rows add up."""
+    assert file.layout
+    blocks = _with_candidates(file, RowFilter(file.layout, options))
+    parts = [condense(cells, found, file.layout) for cells, found, _ in blocks if cells.height]
+    return find_totals(pl.concat(parts))
+
+
+def _typed(
     cells: pl.DataFrame,
-    skipped: pl.DataFrame,
+    report: RowReport,
     file: _File,
     options: ReadOptions,
     earlier: Reading | None,
     only: Sequence[str] | None = None,
+    ids: Sequence[str] = (),
 ) -> Table:
     names = cells.columns[1:]
     dropped = match_columns(options.drop, names)
     kept = [name for name in (names if only is None else only) if name not in dropped]
-    converter = ColumnConverter(cells[[ROW, *kept]], options, file.dialect, earlier)
-    frame = converter.convert(
-        match_columns(options.categorical, names), missing_codes(options.missing, names)
-    )
-    notes = [*(file.layout.notes if file.layout else []), *describe(skipped), *converter.notes]
+    converter = ColumnConverter(cells, options, file.dialect, earlier)
+    frame = converter.convert(kept, match_columns(ids, names))
     reading = Reading(options, file.dialect, converter.types)
-    return Table(frame, reading, cells[ROW].alias("row"), skipped, notes, converter.problems)
+    notes, problems = [*report.notes, *converter.notes], [*report.questions, *converter.problems]
+    return Table(frame, reading, cells[ROW].alias("row"), report.skipped, notes, problems)
+
+
+def _index_columns(table: Table, layout: Layout | None) -> tuple[str, ...]:
+    """Return the columns in which pandas or R saved a frame's unnamed index."""
+    frame = table.frame
+    if layout is None:
+        names = (name for name in frame.columns if re.fullmatch(r"__index_level_\d+__", name))
+        return tuple(name for name in names if name not in table.reading.options.categorical)
+    name = layout.names[0]
+    is_unnamed = layout.header and (name in layout.unnamed or name == "Unnamed: 0")
+    if not is_unnamed or name not in frame.schema or layout.names[1] in layout.unnamed:
+        return ()
+    return (name,) if counts_rows(frame[name]) and frame[name].is_unique().all() else ()
 
 
 def _refuse_change(seen: dict[str, ColumnType], table: Table) -> None:

@@ -1,7 +1,9 @@
 """How to read a file, and how one was read."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Literal
 
 from tailwise.errors import DataError
@@ -9,6 +11,13 @@ from tailwise.storage import stored
 from tailwise.values.days import ORDERS
 from tailwise.values.kinds import Kind
 from tailwise.values.names import find_column
+
+
+def row_numbers(text: str, rule: str) -> list[int]:
+    """Return the rows in "5" or "5,9". ``rule`` begins the message if ``text`` is anything else."""
+    if not re.fullmatch(r"\s*[0-9]{1,15}\s*(?:,\s*[0-9]{1,15}\s*)*", text):
+        raise DataError(f"{rule} row numbers, such as 5 or 5,9, and not {text!r}.")
+    return [int(row) for row in text.split(",")]
 
 
 @stored("file/options")
@@ -26,12 +35,18 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     encoding: str | None = None
+    keep: Sequence[int] = ()
+    strays: Literal["error", "missing"] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("drop", "categorical", "missing", "skip"):
+        for name in ("drop", "categorical", "missing", "skip", "keep"):
             given = getattr(self, name)
-            values = [given] if isinstance(given, str | int | float) else given
+            values = [given] if isinstance(given, str | Real) else given
             object.__setattr__(self, name, tuple(str(value) for value in values))
+        kept = (row for entry in self.keep for row in row_numbers(str(entry), "--keep takes"))
+        object.__setattr__(self, "keep", tuple(kept))
+        if self.strays not in (None, "error", "missing"):
+            raise DataError(f"--strays must be error or missing, not {self.strays!r}.")
         if self.delimiter in ("tab", r"\t"):
             object.__setattr__(self, "delimiter", "\t")
         if (mark := self.delimiter) is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
@@ -54,11 +69,12 @@ class ReadOptions:
         before = earlier.options
         general = [entry for entry in before.missing if "=" not in entry]
         specific = fitting(entry for entry in before.missing if "=" in entry)
-        options = replace(self, missing=[*self.missing, *general, *specific])
+        missing, strays = [*self.missing, *general, *specific], self.strays or before.strays
+        options = replace(self, missing=missing, strays=strays)
         if earlier.panel is None:  # Every row of a table is predicted.
             return options
         dropped = [part for entry in before.drop for part in (entry, *entry.split(","))]
-        skipped = [*self.skip, *fitting(before.skip)]
+        skipped = [*self.skip, *fitting(entry for entry in before.skip if "=" in entry)]
         return replace(options, drop=[*self.drop, *fitting(dropped)], skip=skipped)
 
 
@@ -77,11 +93,16 @@ class Dialect:
 @stored("file/column")
 @dataclass(frozen=True)
 class ColumnType:
-    """What a column holds. ``format`` is its decimal mark or date order, if it shows one."""
+    """What a column holds. ``format`` is its decimal mark or date order, if it shows one.
+
+    For numbers, ``unit`` is "" if they are plain and None if that is not known, and ``largest`` is
+    the greatest absolute value.
+    """
 
     kind: Kind
     format: str | None = None
     unit: str | None = None
+    largest: float | None = None
 
 
 @stored("file/panel")

@@ -24,6 +24,7 @@ Source = str | os.PathLike[str]
 FIRST_BLOCK_BYTES = 2**21
 BLOCK_BYTES = 2**23
 _ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
+_END_OF_FILE = b"\x1a"  # As DOS programs mark it.
 # What the standard library raises on a damaged, encrypted or unknown archive.
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 
@@ -68,7 +69,7 @@ class TextBlocks:
 
     def __init__(self, path: Path, encoding: str | None, otherwise: str | None = None) -> None:
         self.path, self.given, self.otherwise = path, encoding, otherwise or "cp1252"
-        self.encoding = encoding or "utf-8"
+        self.encoding, self.n_bytes = encoding or "utf-8", path.stat().st_size
 
     def __iter__(self) -> Iterator[bytes]:
         with _refusing_damage(self.path), self.path.open("rb") as raw, _unpack(raw) as stream:
@@ -82,6 +83,7 @@ class TextBlocks:
             while block := text.read(size):
                 if stream is not raw:
                     check_unpacked(stream.tell(), raw.tell())
+                    self.n_bytes = stream.tell()
                 # A last "\r" may be half of a line end.
                 end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
                 if end and len(block) >= size:
@@ -92,7 +94,7 @@ class TextBlocks:
                 limits.require_within(
                     len(rest), limits.MAX_LINE_BYTES, "bytes in one line", "Is this a table?"
                 )
-            if rest:
+            if rest := rest.removesuffix(_END_OF_FILE):
                 yield self._as_utf8(rest)
 
     def _as_utf8(self, block: bytes) -> bytes:

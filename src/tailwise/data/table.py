@@ -1,12 +1,13 @@
 """A file's data, with the number that each row had in the file."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from tailwise.data.cells import ROW
 from tailwise.data.columns.conversion import ColumnConverter
+from tailwise.data.formats.blocks import ROW
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
 from tailwise.errors import DataError
 from tailwise.values import numbers
@@ -16,12 +17,20 @@ from tailwise.values.names import listed, match_column, quoted
 _MOST_PROBLEMS = 5
 
 
+class ReadWarning(UserWarning):
+    """Something in a file was not read as data. ``skipped`` lists each row that was left out."""
+
+    def __init__(self, message: str, skipped: pl.DataFrame | None = None) -> None:
+        super().__init__(message)
+        self.skipped = skipped
+
+
 @dataclass(frozen=True)
 class Table:
     """A file's data, and how it was read.
 
     ``lines`` holds each row's number in the file, and ``skipped`` the row, reason and text of
-    each row that is not data.
+    each row that is not data. ``index`` names the columns in which a frame's index was saved.
     """
 
     frame: pl.DataFrame
@@ -30,14 +39,34 @@ class Table:
     skipped: pl.DataFrame
     notes: list[str]
     problems: list[str]
+    index: tuple[str, ...] = ()
 
     @cached_property
     def _names(self) -> dict[str, None]:
         return dict.fromkeys(self.frame.columns)
 
+    def settled(self, source: object) -> "Table":
+        """Return the table, or raise a ``DataError`` if it has problems or no rows."""
+        raise_problems(self.problems)
+        if self.frame.is_empty():
+            raise DataError(f"{source} has no rows of data. See tailwise inspect.")
+        return self
+
+    def without_index(self, names: Sequence[str] | None = None) -> "Table":
+        """Drop ``names``, or the whole index: it is no feature, and may give the target away."""
+        names = self.index if names is None else names
+        if not names or len(names) == self.frame.width:
+            return self
+        types = {name: type for name, type in self.reading.columns.items() if name not in names}
+        note = f"Left out {listed(names)}, which is the unnamed index of a saved frame."
+        frame, reading = self.frame.drop(names), replace(self.reading, columns=types)
+        return replace(self, frame=frame, reading=reading, notes=[*self.notes, note], index=())
+
     def numbers(self, name: str) -> pl.Series:
-        """Return a column as Float64, or raise a ``DataError`` naming a cell that is no number."""
+        """Return a column as Float64, or raise a ``DataError``. Durations are in seconds."""
         column = self.frame[match_column(name, self._names)]
+        if column.dtype == pl.Duration:
+            return column.dt.total_microseconds() / 1e6
         if not column.dtype.is_numeric() and column.dtype != pl.Boolean:
             text = column.cast(pl.String, strict=False)
             if not (numbers.is_number(text).any() or is_missing_word(text.drop_nulls()).all()):
@@ -55,8 +84,9 @@ class Table:
                 ReadOptions(), self.reading.dialect, {column.name: ColumnType("number")}
             )
             cells = pl.DataFrame([self.lines.alias(ROW), text])
-            converter = ColumnConverter(cells, ReadOptions(), self.reading.dialect, known)
-            column = converter.convert(categorical=(), codes={}).to_series()
+            options = ReadOptions(strays=self.reading.options.strays)
+            converter = ColumnConverter(cells, options, self.reading.dialect, known)
+            column = converter.convert([column.name]).to_series()
             raise_problems(converter.problems)
         return column.cast(pl.Float64)
 

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, cached_property
 from typing import Any
@@ -17,7 +18,8 @@ from tailwise.storage import stored
 from tailwise.values import dates
 from tailwise.values.cells import blanked
 from tailwise.values.days import ORDERS, parse_day
-from tailwise.values.kinds import kind_of_feature
+from tailwise.values.kinds import is_text, kind_of_feature
+from tailwise.values.spellings import describe_strays, stray_spellings
 
 # Numbers are stored as float32, so a column this much larger than its range is centred first.
 _NARROW = 1000
@@ -58,10 +60,15 @@ class Numbers:
 @stored("column/labels")
 @dataclass(frozen=True)
 class Categories:
-    """A column of labels. A missing one is the label "", and one never seen has no code."""
+    """A column of labels. A missing one is the label "", and one never seen has no code.
+
+    ``keys`` holds each code's spelling. Unless ``exact``, another spelling gets a key's code if it
+    differs from that key alone, and only in case or in how a whole number or a truth is written.
+    """
 
     name: str
     keys: np.ndarray
+    exact: bool = False
     width = 1
 
     @property
@@ -70,14 +77,28 @@ class Categories:
 
     def keeping(self, is_kept: Bools) -> "Categories":
         """Return the encoder that knows only some of the codes, renumbered in order."""
-        return Categories(self.name, self.keys[is_kept])
+        return replace(self, keys=self.keys[is_kept])
 
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {key: code for code, key in enumerate(self.keys)}
 
+    @cached_property
+    def _folded_codes(self) -> dict[str, float]:
+        codes: dict[str, float] = {}
+        for code, key in enumerate(map(_folded, self.keys)):
+            codes[key] = np.nan if key in codes else code
+        return codes
+
+    def _code(self, label: Any) -> float:
+        if (code := self._codes.get(spelling := _spelling(label))) is not None:
+            return code
+        if self.exact and isinstance(label, str):
+            return np.nan
+        return self._folded_codes.get(_folded(spelling), np.nan)
+
     def encode(self, series: pl.Series) -> Floats:
-        code_of = cache(lambda label: self._codes.get(_key(label), np.nan))
+        code_of = cache(self._code)
         codes = np.empty((len(series), 1))
         for start in range(0, len(series), _ROWS_PER_LIST):
             labels = series.slice(start, _ROWS_PER_LIST).to_list()
@@ -128,9 +149,11 @@ def learn(series: pl.Series, categorical: bool = False) -> tuple[Column | None, 
     try:
         kind = "text" if categorical else kind_of_feature(series)
     except DataError as error:
-        return _learn_categories(series)[0], f"{error} Until then they are taken as categories."
+        return _learn_categories(series, False)[
+            0
+        ], f"{error} Until then they are taken as categories."
     if kind == "text":
-        return _learn_categories(series)
+        return _learn_categories(series, exact=categorical and is_text(series))
     if kind == "date":
         return _learn_dates(series), None
     values = as_numbers(series)
@@ -147,7 +170,7 @@ def is_missing(series: pl.Series) -> Bools:
 def as_numbers(series: pl.Series) -> Floats:
     """Return the cells as floats, with NaN where missing. Durations and times are in seconds."""
     if series.dtype.is_float() or series.dtype.is_integer():
-        return series.to_numpy().astype(float, copy=False)
+        return series.cast(pl.Float64).to_numpy()
     if series.dtype in (pl.Duration, pl.Time):
         return series.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
     cells = series if series.dtype == pl.Boolean else blanked(series.cast(pl.String))
@@ -182,16 +205,22 @@ def _refuse_unread(cells: pl.Series, values: pl.Series, kind: str) -> None:
         )
 
 
-def _key(label: Any) -> str:
-    """Spell 7, 7.0 and "7" alike, whatever the case or padding."""
+def _spelling(label: Any) -> str:
+    """Return a label as text without padding. The number 7.0 is spelled as 7 is."""
     if label is None or label != label:
         return ""
-    key = unicodedata.normalize("NFC", str(label)).strip().lower()
+    text = unicodedata.normalize("NFC", str(label)).strip()
+    return text if isinstance(label, str) else _folded(text)
+
+
+def _folded(spelling: str) -> str:
+    """Spell "7" and "7.0" alike, and "True" and "1", whatever the case."""
+    key = spelling.lower()
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else _TRUTH.get(key, key)
 
 
-def _learn_categories(series: pl.Series) -> tuple[Categories | None, str | None]:
-    labels = series.unique()
+def _learn_categories(series: pl.Series, exact: bool) -> tuple[Categories | None, str | None]:
+    labels = series.alias("label").value_counts()
     if len(series) >= _MIN_ROWS_OF_AN_ID and len(labels) > _ID_SHARE * len(series):
         return (
             None,
@@ -199,8 +228,13 @@ def _learn_categories(series: pl.Series) -> tuple[Categories | None, str | None]
         )
     what = f"categories in column {series.name!r}"
     limits.require_within(len(labels), limits.MAX_CATEGORIES, what, "Drop it, or group them.")
-    keys = sorted(set(map(_key, labels.to_list())))
-    return Categories(series.name, np.array(keys, dtype=object)), None
+    counts: Counter[str] = Counter()
+    for label, count in labels.iter_rows():
+        counts[_spelling(label)] += count
+    strays = {} if exact else stray_spellings(counts, _folded)
+    keys = sorted(counts.keys() - strays.keys(), key=lambda key: (_folded(key), key))
+    note = describe_strays(series.name, strays) if strays else None
+    return Categories(series.name, np.array(keys, dtype=object), exact), note
 
 
 def _learn_dates(series: pl.Series) -> Dates:

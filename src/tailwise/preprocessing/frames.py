@@ -3,14 +3,16 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_index, is_pandas_series
 
 from tailwise.errors import DataError
+from tailwise.values.zones import in_zone
 
 
 def to_polars(table: Any) -> pl.DataFrame:
@@ -29,7 +31,10 @@ def to_polars(table: Any) -> pl.DataFrame:
     if sparse and sparse.issparse(table):
         raise DataError("Sparse input is not supported. Pass the columns before one-hot encoding.")
     if isinstance(table, Mapping):
-        cells = {str(name): value if np.ndim(value) else [value] for name, value in table.items()}
+        cells = {
+            str(name): value if isinstance(value, list) or np.ndim(value) else [value]
+            for name, value in table.items()
+        }
         if len({len(column) for column in cells.values()}) > 1:
             raise DataError("Every column must have the same number of values.")
         return pl.DataFrame({name: to_series(column) for name, column in cells.items()})
@@ -52,8 +57,10 @@ def to_series(column: Any) -> pl.Series:
     """Return a pandas or polars series, a 1-D array or a list as a polars series."""
     if isinstance(column, pl.Series):
         return column
-    if is_pandas_series(column):
-        return _from_pandas(column)
+    if is_pandas_series(column) or is_pandas_index(column):
+        return _from_pandas(column.to_series() if is_pandas_index(column) else column)
+    if isinstance(column, np.ma.MaskedArray):
+        return to_series(column.data).set(pl.Series(np.ma.getmaskarray(column)), None)
     if isinstance(column, np.ndarray) and column.dtype != object:
         return _from_numpy(column)
     return _from_objects(list(column))
@@ -76,7 +83,8 @@ def _is_records(table: Any) -> bool:
 
 def _as_matrix(table: Any) -> np.ndarray:
     # Lists go in as objects, or one text cell would turn every number into text.
-    array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
+    dtype = object if isinstance(table, list | tuple) else None
+    array = table if isinstance(table, np.ma.MaskedArray) else np.asarray(table, dtype)
     if array.ndim != 2:
         raise DataError(
             f"Expected a table of rows and columns, but got {array.ndim}-D data. "
@@ -95,13 +103,40 @@ def _from_numpy(values: np.ndarray) -> pl.Series:
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
-    # NaN and NaT are the values that differ from themselves.
-    cleaned = [None if value is None or value != value else value for value in values]
-    cleaned = [value.item() if isinstance(value, np.generic) else value for value in cleaned]
+    cleaned = list(map(_plain, values))
+    if offsets := _fixed_offsets(cleaned):
+        instants = pl.Series([time and time.astimezone(UTC) for time in cleaned])
+        return in_zone(instants, pl.Series(offsets))
     series = pl.Series(cleaned, strict=False)
     if series.dtype == pl.Object or series.null_count() > cleaned.count(None):
         return pl.Series([None if value is None else str(value) for value in cleaned])
     return series
+
+
+def _plain(value: Any) -> Any:
+    """Return a cell as one of Python's own types, and None if it is missing."""
+    if pandas := sys.modules.get("pandas"):
+        if value is pandas.NA:
+            return None
+        if isinstance(value, pandas.Period):
+            return value.start_time
+    # NaN and NaT are the values that differ from themselves.
+    if value is None or value is np.ma.masked or value != value:
+        return None
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _fixed_offsets(values: list[Any]) -> list[timedelta | None]:
+    """Return each time's offset from UTC, if all are times whose zone has no name."""
+    present = (value for value in values if value is not None)
+    if not all(isinstance(v, datetime) and v.tzinfo and not _zone_name(v.tzinfo) for v in present):
+        return []
+    return [time and time.utcoffset() for time in values] if any(values) else []
+
+
+def _zone_name(zone: tzinfo) -> str | None:
+    """Return the name that zoneinfo or pytz has for a zone."""
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -111,7 +146,11 @@ def _from_pandas(column: Any) -> pl.Series:
         return _from_numpy(column.to_numpy())
     if zone := getattr(dtype, "tz", None):
         utc = _from_numpy(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())
-        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+        utc = utc.dt.replace_time_zone("UTC")
+        if name := _zone_name(zone):
+            return utc.dt.convert_time_zone(name)
+        wall = _from_numpy(column.dt.tz_localize(None).to_numpy())
+        return in_zone(utc, wall - utc.dt.replace_time_zone(None))
     if dtype.name.startswith("period"):
         return _from_pandas(column.dt.to_timestamp())
     if len(column) == 1:  # Serving one row at a time, where factorising would take longest.

@@ -36,7 +36,7 @@ def is_missing_word(text: pl.Series) -> pl.Series:
 
 
 def classify(text: pl.Series) -> Ints:
-    """Return EMPTY, MISSING, NUMBER, DATE (or time of day) or TEXT for each cell."""
+    """Return EMPTY, MISSING, NUMBER, DATE (or time, or duration) or TEXT for each cell."""
     looks = np.full(len(text), TEXT)
     looks[numbers.is_number(text).to_numpy()] = NUMBER
     looks[is_missing_word(text).to_numpy()] = MISSING
@@ -44,6 +44,7 @@ def classify(text: pl.Series) -> Ints:
     rest = np.flatnonzero((looks == TEXT) & text.str.contains("[0-9]").fill_null(False).to_numpy())
     if len(rest):
         timed = dates.is_date(text[rest]) | dates.parse_clock(text[rest]).is_not_null()
+        timed |= dates.parse_duration(text[rest]).is_not_null()
         looks[rest[timed.to_numpy()]] = DATE
     return looks
 

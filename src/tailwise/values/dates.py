@@ -8,7 +8,8 @@ from typing import cast
 import polars as pl
 
 from tailwise.errors import DataError
-from tailwise.values.days import ORDERS, parse_day
+from tailwise.values.days import FISCAL, FORMATS, parse_day
+from tailwise.values.zones import in_zone
 
 # The format of a column whose dates read the same in any order, such as 2026-01-31.
 ANY_ORDER = "any"
@@ -17,6 +18,10 @@ _CLOCK = (
     r"(?<hour>[0-9]{1,2})(?:[:.h](?<minute>[0-5][0-9])"
     r"(?:[:.](?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]{1,9}))?)?)?"
     r"\s*(?:(?<half>[ap])\.?\s?m\.?)?"
+)
+_DURATION = (
+    r"^\s*(?<sign>-?)(?<hour>[0-9]{1,7}):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9](?:\.[0-9]{1,9})?))?\s*$"
 )
 _ZONE = r"\s*(?:z|utc|gmt|(?:utc|gmt)?[-+][0-9]{2}(?::?[0-9]{2})?)"
 _STAMP = (
@@ -38,21 +43,13 @@ _N_PROBED = 50
 # One order wins on regularity if it fills this much of its grid and the others this little.
 _FULL_GRID, _SPARSE_GRID = 0.8, 0.3
 _FEWEST_REGULAR = 5  # Fewer dates fall on a grid by chance.
-# One zone for each common set of offsets that is no fixed whole hour.
-_ZONES = (
-    *("Europe/Berlin", "Europe/London", "Europe/Athens", "Atlantic/Azores", "Africa/Cairo"),
-    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
-    *("America/Anchorage", "America/Halifax", "America/St_Johns", "America/Mexico_City"),
-    *("America/Santiago", "America/Sao_Paulo", "Asia/Jerusalem", "Asia/Tehran", "Asia/Kolkata"),
-    *("Asia/Kathmandu", "Australia/Sydney", "Australia/Adelaide", "Australia/Darwin"),
-    "Pacific/Auckland",
-)
 
 
 def find_format(text: pl.Series, prefer: str | None = None) -> str | None:
     """Return the format for :func:`parse`, or None unless every cell is a date or null.
 
     The format is what comes first: "day", "month", "year", or "any" if it makes no difference.
+    It is "fiscal" for years such as 2025-26.
     ``prefer`` settles a column that reads both ways; without it, that is a ``DataError``.
 
     Examples
@@ -68,10 +65,16 @@ def find_format(text: pl.Series, prefer: str | None = None) -> str | None:
     if parts["day"].has_nulls() or parse_clock(parts["clock"].drop_nulls()).has_nulls():
         return None
     days = parts["day"].unique().sort().to_list()
-    readings = {order: [parse_day(day, order) for day in days] for order in ORDERS}
+    readings = {order: [parse_day(day, order) for day in days] for order in FORMATS}
     whole = {order: [d for d in dates if d] for order, dates in readings.items() if all(dates)}
     if not whole:
         return None
+    if FISCAL in whole:
+        # 2011-12 alone is a month. Beside 2010-11 it is not: months would be 13 apart.
+        are_years = prefer == FISCAL or (len(days) > 1 and prefer != ANY_ORDER)
+        if are_years or len(whole) == 1:
+            return FISCAL
+        del whole[FISCAL]
     _refuse_yearless(text.name, days, next(iter(whole.values())))
     return _settle(text.name, days, whole, prefer)
 
@@ -96,7 +99,7 @@ def is_date(text: pl.Series) -> pl.Series:
     """Say which cells are dates in some order."""
     parts = _split(text)
     days = parts["day"].drop_nulls().unique()
-    known = [day for day in days if any(parse_day(day, order) for order in ORDERS)]
+    known = [day for day in days if any(parse_day(day, order) for order in FORMATS)]
     on_the_clock = parse_clock(parts["clock"].fill_null("0:00")).is_not_null()
     return (parts["day"].is_in(known) & on_the_clock).fill_null(False)
 
@@ -120,6 +123,18 @@ def parse_clock(text: pl.Series) -> pl.Series:
     is_clock = pl.col("minute").is_not_null() | half.is_not_null()
     valid = pl.when(is_clock & (since_midnight <= timedelta(days=1))).then(since_midnight)
     return parts.select(valid.alias(text.name)).to_series()
+
+
+def parse_duration(text: pl.Series) -> pl.Series:
+    """Return hours, minutes and seconds (``36:15``, ``-0:30:05.5``) as durations, or else null."""
+    parts = text.str.extract_groups(_DURATION).struct.unnest()
+    size = pl.duration(
+        hours=pl.col("hour").cast(pl.Int64),
+        minutes=pl.col("minute").cast(pl.Int64),
+        microseconds=(1e6 * pl.col("second").cast(pl.Float64)).round().cast(pl.Int64).fill_null(0),
+    )
+    signed = pl.when(pl.col("sign") == "-").then(-size).otherwise(size)
+    return parts.select(signed.alias(text.name)).to_series()
 
 
 def _split(text: pl.Series) -> pl.DataFrame:
@@ -202,11 +217,4 @@ def _in_zone(wall: pl.Series, zones: pl.Series) -> pl.Series:
     offsets = parts.struct.unnest().select(pl.duration(minutes=signed)).to_series()
     # A time without an offset, among times with one, is no known instant.
     instants = (wall - offsets).dt.replace_time_zone("UTC").set(zones.is_null(), None)
-    sample = pl.DataFrame({"wall": wall, "instant": instants, "offset": offsets}).drop_nulls()
-    sample = sample.group_by(pl.col("wall").dt.truncate("1w").alias("week"), "offset").first()
-    fixed = [f"Etc/GMT{-hours:+d}" for hours in range(-12, 15)]
-    for zone in ("UTC", *fixed, *_ZONES):
-        shown = sample["instant"].dt.convert_time_zone(zone).dt.replace_time_zone(None)
-        if (shown == sample["wall"]).all():
-            return instants.dt.convert_time_zone(zone)
-    return instants
+    return in_zone(instants, offsets)

@@ -7,6 +7,9 @@ from functools import lru_cache
 from itertools import pairwise
 
 ORDERS = ("day", "month", "year")
+# Years that span two, such as 2025-26. Each is read as 1 January of its first.
+FISCAL = "fiscal"
+FORMATS = (*ORDERS, FISCAL)
 # Two-digit years below this are in the 2000s.
 CENTURY_PIVOT = 40
 # Outside these, "1234-05" is a code and not a month.
@@ -50,6 +53,7 @@ _NUMERIC = re.compile(
     r"|[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{4}\.?"
     r"|[0-9]{4}[._年] ?[0-9]{1,2}[._月] ?[0-9]{1,2}[.日]?"
 )
+_TWO_YEARS = re.compile(r"(?i:FY ?)?([0-9]{4})[-/\u2013]([0-9]{2}|[0-9]{4})")
 _LONGEST = 48
 
 
@@ -57,7 +61,7 @@ _LONGEST = 48
 def parse_day(text: str, order: str) -> date | None:
     """Return the first day of the period that ``text`` names, or None if it names none.
 
-    ``order`` says what comes first where all three parts are small numbers.
+    ``order`` says what comes first where all three parts are small numbers, or is ``FISCAL``.
 
     Examples
     --------
@@ -66,6 +70,8 @@ def parse_day(text: str, order: str) -> date | None:
     """
     if len(text) > _LONGEST:
         return None
+    if order == FISCAL:
+        return _from_two_years(text)
     if _NUMERIC.fullmatch(text):  # The usual case, without the work that names need.
         with suppress(ValueError):
             return _from_digits(text, re.findall("[0-9]+", text), order)
@@ -94,6 +100,12 @@ def are_serial_days(names: list[str]) -> bool:
     gaps = {later - earlier for earlier, later in pairwise(serials)}
     is_regular = len(serials) >= 4 and any(gaps <= usual for usual in _USUAL_GAPS)
     return is_regular and all(serial in SERIAL_DAYS for serial in serials)
+
+
+def _from_two_years(text: str) -> date | None:
+    if (years := _TWO_YEARS.fullmatch(text)) and (first := int(years[1])) in PLAUSIBLE_YEARS:
+        return date(first, 1, 1) if str(first + 1).endswith(years[2]) else None
+    return None
 
 
 def _from_digits(text: str, digits: list[str], order: str) -> date | None:

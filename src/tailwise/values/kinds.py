@@ -1,5 +1,6 @@
 """The type of a column: in a file, among a frame's features, and in a history."""
 
+from datetime import timedelta
 from typing import Literal
 
 import polars as pl
@@ -8,9 +9,10 @@ from tailwise.errors import DataError
 from tailwise.values import dates, numbers
 from tailwise.values.cells import DATE, NEVER_CATEGORIES, NUMBER, blanked, classify, is_missing_word
 from tailwise.values.names import category_key
+from tailwise.values.spellings import is_common
 from tailwise.values.timestamps import from_compact
 
-Kind = Literal["number", "date", "time", "boolean", "text", "empty"]
+Kind = Literal["number", "date", "time", "duration", "boolean", "text", "empty"]
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "vrai": True, "faux": False}
 # These are categories on their own, but do for a column known to be true or false.
@@ -18,12 +20,15 @@ _LOOSE_TRUTH = {"1": True, "0": False, "1.0": True, "0.0": False, "yes": True, "
 _N_SAMPLED = 500
 # A column with this share of numbers or dates is one, whatever else it holds.
 _MOSTLY = 0.8
-# So is one with a few words, however common, among many more distinct values.
+# So is one in which they are the majority, if the rest are a few words.
 _FEW_WORDS = 3
 _FEW_VALUES = 12
 _BAND = r"^(?:[<>]=?\s*[0-9]+|[0-9]+\s*(?:\+|or more|-\s*[0-9]+))$"
-# Leading zeros, a telephone number, or more digits than a number holds.
-_CODE = r"^\s*(?:0[0-9]+|\+[0-9]{10,}|[0-9]{19,})\s*$"
+# Leading zeros, a telephone number, more digits than a number holds, or a lot number such as 11E2:
+# programs write an exponent after a single digit, or with its sign.
+_CODE = r"^\s*(?:0[0-9]+|\+[0-9]{10,}|[0-9]{19,}|[0-9]{2,}[eE][0-9]+)\s*$"
+_BYTE = "(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])"
+_ADDRESS = rf"^\s*{_BYTE}(?:\.{_BYTE}){{3}}\s*$"
 
 
 def kind_of(column: pl.Series) -> Kind:
@@ -119,9 +124,29 @@ def _is_measured(text: pl.Series) -> bool:
         return False
     cells = blanked(text).drop_nulls()
     values = cells.cast(pl.Float64, strict=False)
-    if values.has_nulls() or cells.str.contains("^0[0-9]").any():
+    if values.has_nulls() or cells.str.contains("^0[0-9]").any() or _holds_codes(cells):
         return False
     return (values != values.round()).any() or 2 * values.n_unique() > len(values)
+
+
+def _holds_codes(text: pl.Series) -> bool:
+    """Say whether cells that look like numbers would lose their meaning as numbers."""
+    sample = _sample(text.drop_nulls())
+    if 2 * sample.str.contains(_ADDRESS).sum() > len(sample) or is_told_by_spelling(sample):
+        return True
+    # 1E23 is a code among others of four characters.
+    is_fixed_width = sample.str.len_chars().n_unique() == 1 and sample.str.contains(r"^\d+$").any()
+    pattern = f"{_CODE}|^[0-9][eE][0-9]+$" if is_fixed_width else _CODE
+    return text.str.contains(pattern).any() and not text.str.contains("[.,][0-9]").any()
+
+
+def is_told_by_spelling(text: pl.Series) -> bool:
+    """Say whether a few values include two common ones that are one number, as 1.1 and 1.10 are."""
+    if not 1 < text.n_unique() <= _FEW_VALUES:
+        return False
+    counts = text.filter(text.str.contains(r"^[0-9]+\.[0-9]+$")).alias("cell").value_counts()
+    alike = counts.group_by(pl.col("cell").cast(pl.Float64)).agg(pl.col("count").top_k(2))
+    return any(len(top) == 2 and is_common(min(top), max(top)) for top in alike["count"].to_list())
 
 
 def _holds_compact_dates(column: pl.Series) -> bool:
@@ -149,15 +174,16 @@ def _kind_of_text(text: pl.Series) -> Kind:
         return "number" if numbers.is_number(sample).all() else "text"
     looks = classify(sample)
     if _prevails(sample, pl.Series(looks == NUMBER)):
-        has_codes = text.str.contains(_CODE).any() and not text.str.contains("[.,][0-9]").any()
         # A few sizes in several units, such as 512 GB and 1 TB, are categories.
         are_sizes = sample.n_unique() <= _FEW_VALUES and len(numbers.measures(sample)) > 1
-        return "text" if has_codes or are_sizes else "number"
+        return "text" if are_sizes or _holds_codes(text) else "number"
     if not _prevails(sample, pl.Series(looks == DATE)):
         return "text"
     timed = sample.filter(looks == DATE)
     if 2 * dates.is_date(timed).sum() > len(timed):
         return "date"
+    if not dates.parse_duration(text.unique()).is_between(timedelta(0), timedelta(days=1)).all():
+        return "duration"
     # A day that ends at 24:00 has no polars type.
     return "text" if parse_times(timed).has_nulls() else "time"
 
@@ -173,4 +199,4 @@ def _prevails(sample: pl.Series, fits: pl.Series) -> bool:
         return False  # Such as 0, 1, 2, 3+.
     share = fits.sum() / len(fits)
     few_words = len(words) <= max(_FEW_WORDS, n_values // 4) and n_values > len(words)
-    return share >= _MOSTLY or (few_words and (share >= 0.5 or n_values > _FEW_VALUES))
+    return share >= _MOSTLY or (few_words and share >= 0.5)

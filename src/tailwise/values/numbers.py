@@ -114,6 +114,12 @@ def measures(text: pl.Series) -> list[str]:
     return found.unique(maintain_order=True).to_list()
 
 
+def is_unit(text: pl.Series) -> pl.Series:
+    """Say which cells are a currency or a measure alone, or anything in brackets."""
+    unit = rf"^(?:\s*(?:{_CURRENCY}|%|\(.*\)|\[.*\])|{_MEASURE})\s*$"
+    return (" " + text).str.contains(unit).fill_null(False)
+
+
 def _spelled_plainly(text: pl.Series, decimal: str) -> pl.Series:
     cell = pl.col("cell")
     # Units go first: "EUR" holds an exponent's letter, "Rs." a point, and "m2" a digit.

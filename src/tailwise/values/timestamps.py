@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from tailwise.values.days import SERIAL_DAYS
+from tailwise.values.days import PLAUSIBLE_YEARS, SERIAL_DAYS
 from tailwise.values.names import name_key
 
 # Numbers that stand for dates: their range, the moment they count from, and their unit in seconds.
@@ -27,6 +27,15 @@ def from_compact(whole: pl.Series, months: bool = False) -> pl.Series | None:
         return None
     days = whole.cast(pl.String).str.to_date("%Y%m%d", strict=False)
     return days if days.null_count() == whole.null_count() else None
+
+
+def counts_rows(column: pl.Series) -> bool:
+    """Say whether a column holds whole numbers that are not years or dates in any form."""
+    if not column.dtype.is_integer() or column.has_nulls():
+        return False
+    are_years = column.is_between(PLAUSIBLE_YEARS.start, PLAUSIBLE_YEARS.stop).all()
+    are_dates = from_compact(column, months=True) is not None
+    return not (are_years or are_dates or from_numbers(column).dtype.is_temporal())
 
 
 def from_numbers(column: pl.Series) -> pl.Series:

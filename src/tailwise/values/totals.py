@@ -1,13 +1,21 @@
-"""Finding series that are the total of the others, and so must not be added to them."""
+"""The words for a total, and finding the series that are the total of the others."""
 
 from typing import Any
 
 import polars as pl
 
-_TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|totalt|sum|summe|gesamt\w*)"
-TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt|total g[eé]n[eé]ral)\W*$"
-MENTIONS_TOTAL = rf"(?i)^\W*(?:{_TOTAL}|insgesamt)\b|\b{_TOTAL}\W*$"
-SUMMARY_LABEL = rf"{TOTAL_LABEL}|^\W*(?:average|avg|mean|median|count)\W*$"
+_WORDS = (
+    *("total", "totals", "totale", "totaal", "totalt", "sum", "summe", "suma", "gesamt", "razem"),
+    *("insgesamt", "toplam", "celkem", "итого", "Итого", "合計", "合计", "総計", "总计", "總計"),
+    *("小計", "小计", "합계"),
+)
+#: A cell that mentions a total holds one of these, in upper or lower case.
+TOTAL_STEMS = ["tota", *(word for word in _WORDS if not word.startswith("tota"))]
+_TOTAL = rf"(?:(?:grand|sub|overall|zwischen)[ -]?)?(?:{'|'.join(_WORDS)}|gesamt\w+)"
+TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL}|total g[eé]n[eé]ral)\W*$"
+MENTIONS_TOTAL = rf"(?i)^\W*{_TOTAL}\b|\b{_TOTAL}\W*$"
+STATISTIC_LABEL = r"(?i)^\W*(?:average|avg|mean|median|count|min|max|minimum|maximum)\W*$"
+
 # Each rule: the fewest other series, and the range of the ratio to their sum. A total may also
 # count small parts that have no series, but among few series one large part looks the same.
 _RULES = ((2, 0.995, 1.005), (10, 0.995, 1.25))

@@ -1,27 +1,34 @@
 """Converting each column of cells to its type, and naming the cells that do not fit."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NoReturn
+from dataclasses import replace
 
 import polars as pl
 
-from tailwise import limits
-from tailwise.data.cells import ROW
 from tailwise.data.columns.decimals import DecimalEvidence
+from tailwise.data.columns.labels import as_labels
+from tailwise.data.columns.missing import missing_codes, without_codes
+from tailwise.data.columns.units import PLAIN, refuse_new_unit, unit_of
+from tailwise.data.formats.blocks import ROW
 from tailwise.data.reading import ColumnType, Dialect, Reading, ReadOptions
 from tailwise.errors import DataError
+from tailwise.notes import Note
 from tailwise.values import dates, numbers
-from tailwise.values.cells import DATE, NEVER_CATEGORIES, NUMBER, classify, is_missing_word
-from tailwise.values.days import ORDERS
+from tailwise.values.cells import DATE, NUMBER, classify, is_missing_word
+from tailwise.values.days import FORMATS, ORDERS
 from tailwise.values.kinds import Kind, kind_of, parse_booleans, parse_times
-from tailwise.values.names import category_key, find_column, listed, match_columns, quoted
+from tailwise.values.names import listed, match_columns, quoted
 from tailwise.values.timestamps import from_numbers
 
-_MOST_FLAGS = 8
-_FEWEST_IDS = 20
+_MOST_FLAGS = 3
+_HELD = {
+    "number": "numbers",
+    "date": "dates",
+    "time": "times of day",
+    "duration": "durations",
+    "boolean": "true or false",
+}
 
 
 class ColumnConverter:
@@ -31,36 +38,34 @@ class ColumnConverter:
         self, cells: pl.DataFrame, options: ReadOptions, dialect: Dialect, earlier: Reading | None
     ) -> None:
         self.options, self.dialect, self.earlier = options, dialect, earlier
-        self.rows = cells[ROW]
-        self.columns = {column.name: column for column in cells if column.name != ROW}
+        self.cells, self.rows, names = cells, cells[ROW], cells.columns[1:]
+        self.codes = missing_codes(options.missing, names)
+        self.categorical = match_columns(options.categorical, names)
         self.types: dict[str, ColumnType] = {}
         self.notes: list[str] = []
         self.problems: list[str] = []
 
-    def convert(self, categorical: Sequence[str], codes: dict[str, list[str]]) -> pl.DataFrame:
-        """Return the typed columns, without ``codes`` for missing. A faulty one stays text."""
-        for name, column in self.columns.items():
-            if name in codes and not column.dtype.is_nested():
-                column = self.columns[name] = _without_words(column, codes[name])
-            kind = "text" if name in categorical else self._kind(column)
+    def convert(self, names: Sequence[str], ids: Collection[str] = ()) -> pl.DataFrame:
+        """Return the columns ``names``, typed. ``ids`` stay text, and so does a faulty column."""
+        columns = [without_codes(self.cells[name], self.codes.get(name, [])) for name in names]
+        for name, column in zip(names, columns, strict=True):
+            kind = "text" if name in ids or name in self.categorical else self._kind(column)
             self.types[name] = ColumnType(kind, _shown_mark(column) if kind == "number" else None)
         self.evidence = DecimalEvidence(
             {type.format for type in self.types.values() if type.format},
-            self.dialect.delimiter if len(self.columns) > 1 else None,
+            self.dialect.delimiter if len(columns) > 1 else None,
             self.dialect.format == "workbook",
             self.earlier,
         )
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            jobs = [
-                pool.submit(self._convert, c, codes.get(n, [])) for n, c in self.columns.items()
-            ]
-        for name, job in zip(list(self.columns), jobs, strict=True):
+            jobs = [pool.submit(self._convert, column) for column in columns]
+        for place, job in enumerate(jobs):
             try:
-                self.columns[name] = job.result()
+                columns[place] = job.result()
             except DataError as problem:
                 self.problems.append(str(problem))
         self.notes.sort()
-        return pl.DataFrame(list(self.columns.values()))
+        return pl.DataFrame(columns)
 
     def _earlier_type(self, name: str) -> ColumnType:
         return (self.earlier and self.earlier.type_of(name)) or ColumnType("empty")
@@ -69,60 +74,68 @@ class ColumnConverter:
         before = self._earlier_type(column.name).kind
         # Newer history may give its time in another form, such as a year and a month.
         is_open = before == "empty" or (before == "date" and self.earlier and self.earlier.panel)
+        if before == "time" and kind_of(column) == "duration":
+            return "duration"  # Those that the model saw were all below a day.
         decides = before == "text" or (not is_open and column.dtype == pl.String)
         return before if decides else kind_of(column)
 
-    def _convert(self, column: pl.Series, codes: list[str]) -> pl.Series:
+    def _convert(self, column: pl.Series) -> pl.Series:
         name, kind = column.name, self.types[column.name].kind
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
             raise DataError(f"Column {name!r} holds {column.dtype}. Pass --drop {quoted(name)}")
         if kind == "text":
-            return self._categories(column.cast(pl.String))
+            return self._labels(column.cast(pl.String))
         if kind == "empty":
             return pl.Series(name, dtype=pl.Float64).extend_constant(None, len(column))
         if kind == "date" and column.dtype.is_integer():
             column = column.cast(pl.String)
         if column.dtype == pl.String:
-            parse = {"number": self._numbers, "date": self._dates, "time": parse_times}
-            values = parse.get(kind, parse_booleans)(column)
-            self._refuse_strays(column, values)
+            parse = {
+                "number": self._numbers,
+                "date": self._dates,
+                "time": parse_times,
+                "duration": dates.parse_duration,
+                "boolean": parse_booleans,
+            }
+            values = parse[kind](column)
+            self._judge_strays(column, values)
             column = values
-        if column.dtype.is_decimal() or column.dtype.is_float():
-            column = column.cast(pl.Float64)
-            column = column.fill_nan(None) if column.is_nan().any() else column
-        if codes and column.dtype.is_numeric():
-            marks = numbers.parse_either(pl.Series(codes))
-            column = _blank(column, column.cast(pl.Float64).is_in(marks.implode()))
-        return column
+        return self._measured(column) if column.dtype.is_numeric() else column
+
+    def _labels(self, text: pl.Series) -> pl.Series:
+        # A regressor knows its own spellings, and the rows that it predicts may be few.
+        is_known = self.earlier is not None and self.earlier.panel is None
+        labels, note = as_labels(
+            text, self.rows, not is_known and text.name not in self.categorical
+        )
+        if note:
+            self.notes.append(note)
+        return labels
 
     def _numbers(self, text: pl.Series) -> pl.Series:
         decimal = self.types[text.name].format or self._open_mark(text)
         values = numbers.parse(text, decimal or ".")
-        self.types[text.name] = ColumnType("number", decimal, self._unit(text, values))
+        unit = unit_of(text, values, self.rows)
+        if numbers.measures(pl.Series([f"1 {unit}"])):
+            self.notes.append(f"{text.name!r} is read as numbers, in {unit}.")
+        self.types[text.name] = ColumnType("number", decimal, unit)
         return values
 
-    def _unit(self, text: pl.Series, values: pl.Series) -> str | None:
-        """Return the one currency or measure that the cells carry, and refuse a mix."""
-        sized = text.filter(values != 0)  # Zero is the same in any unit.
-        marked = sized.filter(sized.str.contains(r"[^-+.,0-9eE ]"))
-        units = [*numbers.currencies(marked), *(measures := numbers.measures(marked))]
-        if len(units) > 1:
-            self._refuse_mix(text, units[0], units[1], text.str.contains(units[1], literal=True))
-        # 12% and 12k are not on the scale of a plain 12.
-        for scale in ("%", *(measure for measure in measures if measure in numbers.MULTIPLES)):
-            n_scaled = marked.str.contains(scale, literal=True).sum()
-            if 0 < n_scaled < len(sized):
-                odd = text.str.contains(scale, literal=True) == (2 * n_scaled <= len(sized))
-                self._refuse_mix(text, repr(scale), "plain numbers", odd & (values != 0))
-        before = self._earlier_type(text.name).unit
-        if measures and before and measures[0] != before:
-            raise DataError(
-                f"Column {text.name!r} is in {measures[0]}, but was in {before} when the model "
-                "was fitted. Convert it."
-            )
-        if measures:
-            self.notes.append(f"{text.name!r} is read as numbers, in {measures[0]}.")
-        return measures[0] if measures else None
+    def _measured(self, values: pl.Series) -> pl.Series:
+        """Return numbers without NaN and codes for missing, once their unit has been checked."""
+        name = values.name
+        if not values.dtype.is_integer():
+            values = values.cast(pl.Float64)
+            values = values.fill_nan(None) if values.is_nan().any() else values
+        values = without_codes(values, self.codes.get(name, []))
+        ends = (abs(end) for end in (values.min(), values.max()) if isinstance(end, int | float))
+        largest = float(max(ends, default=0))
+        unit = (self.types[name].unit or PLAIN) if largest else None  # Zeros show no unit.
+        self.types[name] = replace(self.types[name], unit=unit, largest=largest)
+        if self.earlier:
+            are_both_text = self.dialect.format == self.earlier.dialect.format == "text"
+            refuse_new_unit(name, self.types[name], self._earlier_type(name), are_both_text)
+        return values
 
     def _open_mark(self, text: pl.Series) -> str | None:
         cells = numbers.open_cells(text)
@@ -145,11 +158,14 @@ class ColumnConverter:
         if serials.count() == text.count() and serials.dtype.is_temporal():
             return serials
         order = self._date_order(text)
-        self.types[text.name] = ColumnType("date", order if order in ORDERS else None)
+        self.types[text.name] = ColumnType("date", order if order in FORMATS else None)
         return dates.parse(text, order)
 
     def _date_order(self, text: pl.Series) -> str:
-        given = self.options.date_order
+        given, before = self.options.date_order, self._earlier_type(text.name)
+        if before.kind == "date" and before.format not in ORDERS:
+            # Whether 2011-12 is a month or a fiscal year stays as it was.
+            given = before.format or given or dates.ANY_ORDER
         try:
             order = dates.find_format(text, given)
             if order is None:
@@ -158,102 +174,67 @@ class ColumnConverter:
                 order = dates.find_format(text, given)
         except DataError:
             told = self.earlier.options.date_order if self.earlier else None
-            order = dates.find_format(text, self._earlier_type(text.name).format or told)
+            order = dates.find_format(text, before.format or told)
         # With no order that fits every cell, the cells that break the best one are reported.
         return order or min(ORDERS, key=lambda order: dates.parse(text, order).null_count())
 
-    def _categories(self, text: pl.Series) -> pl.Series:
-        """Blank the missing cells, and spell alike those that differ in case or padding."""
-        distinct = text.unique().drop_nulls()
-        if (distinct.str.len_bytes() > limits.MAX_CELL_LENGTH).any():
-            lengths = text.str.len_chars()
-            row = lengths.arg_max() or 0
-            what = f"characters in row {self.rows[row]} of {text.name!r}"
-            remedy = f"Pass --drop {quoted(text.name)}"
-            limits.require_within(lengths[row], limits.MAX_CELL_LENGTH, what, remedy)
-        tidy = distinct.str.strip_chars().str.normalize("NFC").replace(NEVER_CATEGORIES, None)
-        if (changed := tidy.ne_missing(distinct)).any():
-            text = text.replace(distinct.filter(changed), tidy.filter(changed))
-            distinct = tidy.drop_nulls().unique()
-        are_ids = len(distinct) == len(text) >= _FEWEST_IDS
-        if are_ids or distinct.str.to_lowercase().n_unique() == len(distinct):
-            return text
-        counts = text.alias("cell").drop_nulls().value_counts()
-        counts = counts.sort("count", "cell", descending=[True, False])
-        usual = pl.col("cell").first().over(pl.col("cell").str.to_lowercase())
-        merged = counts.with_columns(usual=usual).filter(pl.col("cell") != pl.col("usual"))
-        self.notes.append(
-            f"In {text.name!r}, spellings that differ only in case are one category: "
-            f"{merged['cell'][0]!r} is read as {merged['usual'][0]!r}."
-        )
-        return text.replace(merged["cell"], merged["usual"])
-
-    def _refuse_strays(self, text: pl.Series, values: pl.Series) -> None:
+    def _judge_strays(self, text: pl.Series, values: pl.Series) -> None:
+        """Refuse the cells that were not read, or count them if the user says they are missing."""
         if values.null_count() == text.null_count():
             return
+        name, type = text.name, self.types[text.name]
         unread = text.filter(values.is_null()).drop_nulls()
         if n_dashes := (unread.str.strip_chars() == "-").sum():
-            self.notes.append(f"In {text.name!r}, '-' is read as missing ({n_dashes:,} cells).")
-        strays = unread.filter(~is_missing_word(unread))
-        if not strays.is_empty():
-            raise _stray_error(strays, self._row(text == strays[0]), self.types[text.name])
-
-    def _refuse_mix(self, text: pl.Series, one: str, other: str, odd: pl.Series) -> NoReturn:
-        raise DataError(
-            f"Column {text.name!r} mixes {one} and {other}: row {self._row(odd)} holds "
-            f"{text.filter(odd)[0]!r}. Put it in one unit, or pass --drop {quoted(text.name)} or "
-            f"--categorical {quoted(text.name)}"
-        )
+            self.notes.append(f"In {name!r}, '-' is read as missing ({n_dashes:,} cells).")
+        if (strays := unread.filter(~is_missing_word(unread))).is_empty():
+            return
+        # A number with another decimal mark, or a date in another order, is a value all the same.
+        distinct = strays.unique(maintain_order=True)
+        is_value = classify(distinct) == (NUMBER if type.kind == "number" else DATE)
+        if type.kind != "boolean" and is_value.any():
+            strays = strays.filter(strays.is_in(distinct.filter(is_value).implode()))
+            raise _unlike_error(strays, self._row(text == strays[0]), type)
+        if self.options.strays != "missing":
+            raise _stray_error(strays, self._row(text == strays[0]), type)
+        note = f"In {name!r}, {len(strays):,} stray cells are read as missing: {_listed(strays)}."
+        self.notes.append(Note(note, "missing"))
 
     def _row(self, where: pl.Series) -> int:
         return self.rows.filter(where)[0]
 
 
-def missing_codes(missing: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
-    """Return the values that the user declared missing, for each column."""
-    codes: dict[str, list[str]] = defaultdict(list)
-    for entry in missing:
-        name, equals, value = entry.rpartition("=")
-        if not (name and equals) or (name[-1] in "<>" and not find_column(name, columns)):
-            name, value = "", entry
-        # "-200,-999" is a list, and "-200,0" a number.
-        for column in match_columns([name], columns) if name else columns:
-            codes[column] += [*re.split(r",(?![0-9])", value), value]
-    return codes
-
-
 def _stray_error(strays: pl.Series, row: int, type: ColumnType) -> DataError:
     """Describe the cells of a column that are not of its type. The first is in ``row``."""
-    name, words = strays.name, strays.str.strip_chars().unique(maintain_order=True)
-    held = {"number": "numbers", "date": "dates", "time": "times of day"}.get(type.kind)
-    if held and classify(words.head(1))[0] == (NUMBER if type.kind == "number" else DATE):
-        marked = type.kind == "number" and type.format
-        held += f" with the decimal mark {type.format!r}" if marked else " written alike"
-        remedy = "Write them all one way."
-    else:
-        flags = " ".join(f"--missing {quoted(word[:60])}" for word in words[:_MOST_FLAGS])
-        remedy = f"Correct it, or pass {flags} if it means missing."
-    more = f" ({len(strays):,} such cells: {listed(words.str.head(30))})" if len(strays) > 1 else ""
+    words = strays.str.strip_chars().unique(maintain_order=True)
+    flags = "--strays missing"
+    if len(words) <= _MOST_FLAGS:
+        flags = " ".join(f"--missing {quoted(word)}" for word in words) + f" or {flags}"
+    skip = f", or --skip {row} if the row is no data" if len(strays) == 1 else ""
+    remedy = f"Correct it, or pass {flags} if it means missing{skip}."
+    return _column_error(strays, row, _HELD[type.kind], remedy)
+
+
+def _unlike_error(strays: pl.Series, row: int, type: ColumnType) -> DataError:
+    is_marked = type.kind == "number" and type.format
+    manner = f"with the decimal mark {type.format!r}" if is_marked else "written alike"
+    return _column_error(strays, row, f"{_HELD[type.kind]} {manner}", "Write them all one way.")
+
+
+def _column_error(strays: pl.Series, row: int, held: str, remedy: str) -> DataError:
+    name = strays.name
+    more = f" ({len(strays):,} such cells: {_listed(strays)})" if len(strays) > 1 else ""
     return DataError(
-        f"Column {name!r} must hold {held or 'true or false'}, but row {row} holds "
-        f"{words[0][:60]!r}{more}. {remedy} For a column of labels, pass --categorical "
-        f"{quoted(name)} or --drop {quoted(name)}"
+        f"Column {name!r} must hold {held}, but row {row} holds {strays[0].strip()[:60]!r}{more}. "
+        f"{remedy} For a column of labels, pass --categorical {quoted(name)} or "
+        f"--drop {quoted(name)}"
     )
+
+
+def _listed(strays: pl.Series) -> str:
+    return listed(strays.str.strip_chars().unique(maintain_order=True).str.head(30))
 
 
 def _shown_mark(column: pl.Series) -> str | None:
     if column.dtype == pl.String:
         return numbers.shown_decimal(column)
     return "." if column.dtype.is_float() else None
-
-
-def _without_words(column: pl.Series, codes: list[str]) -> pl.Series:
-    """Blank the cells that are spelled as one of ``codes``."""
-    if column.dtype.is_float() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-        return column
-    keys = category_key(pl.Series(codes)).implode()
-    return _blank(column, category_key(column.cast(pl.String)).is_in(keys))
-
-
-def _blank(column: pl.Series, where: pl.Series) -> pl.Series:
-    return column.zip_with(~where.fill_null(False), column.clear(1)) if where.any() else column

@@ -1,55 +1,62 @@
-"""Joining a file's blocks. Plain numbers are converted as they come, to save time and memory."""
+"""Converting the numbers that a program wrote as each block comes, to save time and memory."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterable
 
 import polars as pl
+
+from tailwise.values.kinds import is_told_by_spelling
 
 _PLAIN_MISSING = ["", "NA", "N/A", "NULL", "null", "#N/A"]
 _PROVES_NOTHING = r"^[^.]*$|^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"  # Of the decimal mark.
 
-# Yields a file's cells as text, but for the named columns where they parse as Float64.
-Blocks = Callable[[Collection[str]], Iterator[pl.DataFrame]]
 
+class PlainNumbers:
+    """Converts each of some columns, up to the first block in which it is not plain.
 
-def gather(blocks_of: Blocks, candidates: list[str]) -> pl.DataFrame:
-    """Return all the cells, with those ``candidates`` that a program wrote as numbers."""
-    floats: set[str] = set()
-    blocks: list[pl.DataFrame] = []
-    has_converted_too_much = False
-    for cells in blocks_of(floats):
-        converted = _plain_numbers(cells[candidates]) if candidates else []
-        has_converted_too_much |= bool(blocks) and len(converted) < len(candidates)
-        candidates = [values.name for values in converted]
-        floats.clear()
-        floats.update(values.name for values in converted if values.dtype == pl.Float64)
-        if not has_converted_too_much:
-            blocks.append(cells.with_columns(converted))
-    if has_converted_too_much:
-        blocks.clear()
-        return gather(blocks_of, candidates)
-    return pl.concat(blocks, how="vertical_relaxed")
+    Joining the blocks turns such a column back into text. Whole numbers come back as they were
+    written, and ``decimals`` may lose their last zeros.
+    """
 
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        self.decimals: set[str] = set()  # The columns that have proved to have a decimal point.
+        self.floats: set[str] = set()  # Those of them that had no gap in the latest block.
 
-def _plain_numbers(cells: pl.DataFrame) -> list[pl.Series]:
-    """Return the columns that are numbers in one reading only, and are no ids such as 007."""
-    text = cells.select(pl.col(pl.String))
-    whole = text.select(pl.all().cast(pl.Int64, strict=False))
-    # Of whole numbers, only zero and the negative ones should sort before "1".
-    n_low, n_small = _each(text, (pl.all() < "1").sum()), _each(whole, (pl.all() <= 0).sum())
-    read = {c.name: c for c in whole if c.null_count() == text[c.name].null_count()}
-    found = [column for name, column in read.items() if n_low[name] == n_small[name]]
+    def convert(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Return the next block, with the columns that are still plain as numbers."""
+        columns = self._plain(cells[self.names]) if self.names else []
+        self.names = [column.name for column in columns]
+        decimals = [column for column in columns if column.dtype == pl.Float64]
+        self.decimals.update(column.name for column in decimals)
+        self.floats.clear()
+        self.floats.update(column.name for column in decimals if not column.has_nulls())
+        return cells.with_columns(columns)
 
-    text = text.drop(read)
-    values = text.select(pl.all().cast(pl.Float64, strict=False))
-    shows_point = _each(text, (~pl.all().str.contains(_PROVES_NOTHING)).any())
-    decimals = [column for column in cells if column.dtype == pl.Float64]
-    for column, parsed in zip(text, values, strict=True):
-        if parsed.null_count() == column.null_count():
-            decimals += [parsed] * bool(shows_point[column.name])
-        elif column.filter(parsed.is_null()).drop_nulls().is_in(_PLAIN_MISSING).all():
-            found += _plain_numbers(column.set(parsed.is_null(), None).to_frame())
-    is_infinite = _each(pl.DataFrame(decimals), pl.all().is_infinite().any())
-    return found + [column for column in decimals if not is_infinite[column.name]]
+    def _plain(self, cells: pl.DataFrame) -> list[pl.Series]:
+        """Return the columns that are numbers in one reading only, and are no ids such as 007."""
+        text = cells.select(pl.col(pl.String))
+        whole = text.select(pl.all().cast(pl.Int64, strict=False))
+        # Of whole numbers, only zero and the negative ones should sort before "1".
+        n_low, n_small = _each(text, (pl.all() < "1").sum()), _each(whole, (pl.all() <= 0).sum())
+        read = {c.name: c for c in whole if c.null_count() == text[c.name].null_count()}
+        found = [column for name, column in read.items() if n_low[name] == n_small[name]]
+        found += [column for column in cells if column.dtype == pl.Float64]
+
+        text = text.drop(read)
+        values = text.select(pl.all().cast(pl.Float64, strict=False))
+        is_infinite = _each(values, pl.all().is_infinite().any())
+        unproved = text.drop(self.decimals.intersection(text.columns))
+        shows_point = _each(unproved, (~pl.all().str.contains(_PROVES_NOTHING)).any())
+        for column, parsed in zip(text, values, strict=True):
+            name = column.name
+            if parsed.null_count() > column.null_count():
+                if column.filter(parsed.is_null()).drop_nulls().is_in(_PLAIN_MISSING).all():
+                    found += self._plain(column.set(parsed.is_null(), None).to_frame())
+            elif is_infinite[name]:
+                continue
+            elif name in self.decimals or (shows_point[name] and not is_told_by_spelling(column)):
+                found.append(parsed)
+        return found
 
 
 def _each(frame: pl.DataFrame, summary: pl.Expr) -> dict[str, int]:

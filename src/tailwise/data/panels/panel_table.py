@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from tailwise.data.panels.shapes import NO_ID, NamedRoles, as_long
 from tailwise.data.panels.time_columns import join_time, time_choices
-from tailwise.data.pipeline import read
+from tailwise.data.pipeline import read_leniently
 from tailwise.data.reading import PanelShape, Reading, ReadOptions
 from tailwise.data.source import Source
 from tailwise.data.table import Table
 from tailwise.errors import DataError
 from tailwise.values.names import find_column, listed, match_columns, quoted
 from tailwise.values.repeats import repeat_error
+from tailwise.values.timestamps import counts_rows
 from tailwise.values.totals import find_totals
 
 _NO_OPTIONS = ReadOptions()
@@ -26,7 +28,7 @@ class PanelTable:
     """A file's series, with one row for each series and time.
 
     ``lines`` holds each row's number in the file. ``totals`` holds the ids of series that look
-    like the sum of the others.
+    like the sum of the others, and ``skipped`` the row, reason and text of each row left out.
     """
 
     frame: pl.DataFrame
@@ -34,6 +36,7 @@ class PanelTable:
     lines: pl.Series
     totals: list[str]
     notes: list[str]
+    skipped: pl.DataFrame
 
     @cached_property
     def shape(self) -> PanelShape:
@@ -70,6 +73,7 @@ def read_panel(
     id: Sequence[str] = (),
     time: Sequence[str] = (),
     target: str | None = None,
+    **more: Any,
 ) -> PanelTable:
     """Read series that are long, or have one column for each period or for each series.
 
@@ -81,6 +85,8 @@ def read_panel(
         The columns that together name the series, and the time. ``id=["none"]`` is one series.
     target : str
         The column to forecast. Each of the three is inferred where only one choice fits.
+    **more
+        Options as keywords, as for :func:`tailwise.read_table`.
 
     Examples
     --------
@@ -90,13 +96,15 @@ def read_panel(
     [('007', '2026-01-01', 5.0), ('007', '2026-02-01', 6.0), ('008', '2026-02-01', 9.0)]
     """
     id, time = ([names] if isinstance(names, str) else list(names or ()) for names in (id, time))
-    as_typed = [*options.categorical, *(id if id != [NO_ID] else ())]
-    table = read(source, replace(options, categorical=as_typed), earlier)
+    ids = id if id != [NO_ID] else []
+    table = read_leniently(source, replace(options, **more), earlier, ids).settled(source)
     return as_panel(table, NamedRoles(id, time, target), earlier.panel if earlier else None)
 
 
 def as_panel(table: Table, roles: NamedRoles, before: PanelShape | None = None) -> PanelTable:
     """Reshape a table that has been read. ``before`` is the shape of a model's own history."""
+    if table.reading.dialect.format == "parquet":  # Other indexes may be the ids or the time.
+        table = table.without_index([n for n in table.index if counts_rows(table.frame[n])])
     long = as_long(table, roles, before)
     frame, notes = long.frame, [*table.notes, *long.notes]
     ids = _joined_ids(frame, long.ids, long.lines)
@@ -118,7 +126,9 @@ def as_panel(table: Table, roles: NamedRoles, before: PanelShape | None = None) 
     shape = PanelShape(long.layout, long.id_cols, long.time_cols, id_col, time_col, target_col)
     notes.append(_describe(shape, frame))
     notes += [_describe_total(shape, frame, total) for total in totals]
-    return PanelTable(frame, replace(table.reading, panel=shape), lines, totals, notes)
+    return PanelTable(
+        frame, replace(table.reading, panel=shape), lines, totals, notes, table.skipped
+    )
 
 
 def with_keys(table: Table, history: Reading) -> pl.DataFrame:

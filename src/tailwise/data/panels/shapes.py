@@ -24,7 +24,7 @@ from tailwise.values.names import (
     name_key,
     quoted,
 )
-from tailwise.values.totals import MENTIONS_TOTAL, SUMMARY_LABEL
+from tailwise.values.totals import MENTIONS_TOTAL, STATISTIC_LABEL
 
 NO_ID = "none"
 _TARGET_NAMES = ("y", "target", "value")
@@ -238,7 +238,7 @@ def _labels(frame: pl.DataFrame, periods: PeriodColumns) -> tuple[pl.DataFrame, 
     for place, column in enumerate(frame):
         if column.name in named or not column.dtype.is_numeric():
             continue
-        if re.search(MENTIONS_TOTAL, column.name) or re.match(SUMMARY_LABEL, column.name):
+        if re.search(MENTIONS_TOTAL, column.name) or re.match(STATISTIC_LABEL, column.name):
             summaries.append(column.name)
         elif place > last and not re.search("[0-9]", column.name):
             if not is_named_as_id(column.name):

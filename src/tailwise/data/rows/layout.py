@@ -3,20 +3,23 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 import polars as pl
 
 from tailwise import limits
 from tailwise.arrays import Bools, Ints
-from tailwise.data.reading import Reading
+from tailwise.data.reading import Reading, ReadOptions
 from tailwise.errors import DataError
+from tailwise.values import numbers
 from tailwise.values.cells import DATE, EMPTY, MISSING, NUMBER, TEXT, classify_rows
 from tailwise.values.days import are_serial_days
 from tailwise.values.names import name_key
 
 N_TOP_ROWS = 200
+RULED = "^[-=:+]{2,}$"  # A cell of a ruled line.
 _PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[01][0-9](?:[0-3][0-9])?)?")
 
 
@@ -31,12 +34,21 @@ class Layout:
     n_columns: int
     unnamed: list[str]
     looks: dict[str, int]  # NUMBER, DATE or TEXT: what most of a column's first cells are.
+    usually_filled: list[str]
     skipped: list[tuple[int, str, str]]  # Row, reason and text.
     notes: list[str]
 
+    @cached_property
+    def n_named(self) -> int:
+        """The number of columns up to the last that has a name, which a full row has too."""
+        named = [place for place, cell in enumerate(self.cells, start=1) if cell]
+        filled = [self.names.index(name) + 1 for name in self.usually_filled[-1:]]
+        return max(named or filled, default=1)
 
-def find_layout(rows: list[list[str]], header: int | None, earlier: Reading | None) -> Layout:
-    """Lay out a table from its first rows. ``header`` is the user's word, if they gave it."""
+
+def find_layout(rows: list[list[str]], options: ReadOptions, earlier: Reading | None) -> Layout:
+    """Lay out a table from its first rows."""
+    header = options.header
     # One more, for whatever a later row has beyond these.
     width = max(map(len, rows), default=0) + 1
     limits.require_within(width - 1, limits.MAX_COLUMNS, "columns", "Use one row per period.")
@@ -53,10 +65,17 @@ def find_layout(rows: list[list[str]], header: int | None, earlier: Reading | No
     written = [" ".join(cell.strip(",;| ").split()) for cell in cells]
     if header > 1 and top.n_filled[header - 2] > 1 and _repeated(written):
         written = _under_merged_cells(rows[header - 2], written)
-    names = _distinct(written)
+    names = distinct_names(written)
     n_above = header
     while header and n_above < len(rows) - 1 and top.holds_units(n_above):
+        if n_above + 1 in options.keep:
+            break
         n_above += 1
+    if above := [row for row in options.keep if row <= header]:
+        raise DataError(
+            f"Row {above[0]} cannot be kept, since the header is in row {header}. "
+            "Pass --header with the right row, or --header 0 if there is none."
+        )
     skipped = [
         (number, "title" if number < header else "second header", joined(row))
         for number, row in enumerate(rows[:n_above], start=1)
@@ -70,7 +89,11 @@ def find_layout(rows: list[list[str]], header: int | None, earlier: Reading | No
         notes.append("No row names the columns; they are column_1 and so on. See --header.")
     unnamed = [name for name, cell in zip(names, written, strict=True) if not cell]
     looks = dict(zip(names, top.usual.tolist(), strict=True))
-    return Layout(header, n_above, cells, names, n_columns, unnamed, looks, skipped, notes)
+    is_filled = top.looks[n_above:][top.n_filled[n_above:] > 0] > MISSING
+    usually_filled = list(compress(names, 2 * is_filled.sum(axis=0) > len(is_filled)))
+    return Layout(
+        header, n_above, cells, names, n_columns, unnamed, looks, usually_filled, skipped, notes
+    )
 
 
 def joined(row: list[str]) -> str:
@@ -99,7 +122,8 @@ class _FirstRows:
         self.n_misfits = misfit.sum(axis=1)
         # A header may leave its index columns unnamed.
         left = filled[self.wide].any(axis=0).argmax()
-        self.wide |= ~filled[:, left] & misfit[:, self.usual == NUMBER].all(axis=1) & misfit.any(1)
+        named = (self.usual == NUMBER) & (np.arange(len(valued)) != left)
+        self.wide |= ~filled[:, left] & misfit[:, named].all(axis=1) & misfit.any(axis=1)
         self.wide &= [not row or not row[0].strip().endswith(":") for row in rows] | (
             self.n_filled > 2
         )
@@ -107,19 +131,26 @@ class _FirstRows:
     def find_header(self) -> int:
         """Return the header's row number, or 0 if the first full row is data."""
         names = np.flatnonzero(self.wide & (self.n_fitting == 0) & (self.n_misfits > 0))
+        first = int(self.wide.argmax())
         if len(above := names[names < self._data_start()]):
             best = max(above, key=self._likeness)
             return self.rows.index(self.rows[best]) + 1
-        first = int(self.wide.argmax())
         is_data = self.n_fitting[first] > 0 and self.n_misfits[first] == 0
         return 0 if is_data and not self._names_periods(first) else first + 1
 
     def holds_units(self, row: int) -> bool:
-        """Say whether a row has words in all the columns of numbers and dates that it fills."""
+        """Say whether a row has words for its numbers and dates, and nothing of a row of data.
+
+        With a label, as in `flat a,TBC,POA`, it is data unless those words are known units.
+        """
+        if self.n_fitting[row] or not self.n_misfits[row]:
+            return False
         cells = [cell.strip() for cell in self.rows[row]]
         words = {(place, cell) for place, cell in enumerate(cells) if cell not in ("", "-")}
-        is_bare = self.n_filled[row] > 0 and not cells[0] and len(words) == self.n_misfits[row]
-        if self.n_fitting[row] or not (is_bare or self.n_misfits[row] >= 2):
+        if any(self.usual[place] == TEXT and not re.match(RULED, cell) for place, cell in words):
+            units = [cell for place, cell in words if self.usual[place] == NUMBER]
+            return bool(units) and numbers.is_unit(pl.Series(units)).all()
+        if cells[0] and self.n_misfits[row] < 2:
             return False
         # A word that comes again beside numbers, such as "unknown", is data.
         below = (self.rows[other] for other in np.flatnonzero(self.n_fitting) if other > row)
@@ -187,7 +218,8 @@ def _repeated(names: list[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if name and count > 1]
 
 
-def _distinct(written: list[str]) -> list[str]:
+def distinct_names(written: list[str]) -> list[str]:
+    """Return a name of its own for each column."""
     repeated, taken, seen = set(_repeated(written)), set(written), Counter[str]()
     names = []
     for place, name in enumerate(written, start=1):
