@@ -119,6 +119,17 @@ class Curve:
         chance = np.where(above_all, TAIL_PROB * self.high.prob_above(limit), chance)
         return np.where(below_all, 1 - TAIL_PROB * self.low.prob_above(-limit), chance)
 
+    def log_density(self, value: Floats) -> Floats:
+        """Return the log density, (n,), at a ``value`` that lies above the first knot."""
+        score = score_within(self.values, value)
+        segment = np.minimum(np.searchsorted(SCORES, score, "right") - 1, len(_WIDTHS) - 1)
+        slope = (np.diff(self.values) / _WIDTHS)[np.arange(len(value)), segment]
+        high, is_far = self.high, value > self.high.edge
+        spread = np.where(is_far, high.scale + high.xi * (value - high.edge), slope)
+        chance = np.where(is_far, TAIL_PROB * high.prob_above(value), _density(score))
+        tiny = np.finfo(float).tiny
+        return np.log(np.maximum(chance, tiny)) - np.log(np.maximum(spread, tiny))
+
     def excess_over(self, limit: Floats) -> Floats:
         """Return the expectation of ``max(value - limit, 0)``, of shape (n,)."""
         from_limit = _normal_excess(score_within(self.values, limit))

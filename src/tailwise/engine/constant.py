@@ -10,6 +10,7 @@ from tailwise.engine.counts import fit_counts, holds_counts
 from tailwise.engine.dataset import Dataset, Fitted, Model, Rows, Settings
 from tailwise.engine.members import Observed, Predictions, TabulatedKnots, empirical_knots
 from tailwise.engine.pipeline import Pipeline
+from tailwise.engine.tail import TailFit
 from tailwise.engine.target import Target
 from tailwise.storage import stored
 
@@ -22,6 +23,10 @@ class Constant(Model):
     target: Target
     knots: Floats
     pipeline: Pipeline
+
+    @property
+    def tail(self) -> TailFit | None:
+        return self.pipeline.upper_tail
 
     def predict(self, rows: Rows) -> Distribution:
         return self.pipeline.predict(_predictions(self.target, self.knots, rows))

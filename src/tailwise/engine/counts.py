@@ -17,6 +17,7 @@ from tailwise.engine.members import Observed, Predictions, TabulatedKnots
 from tailwise.engine.pipeline import Pipeline
 from tailwise.engine.stacked_features import StackedFeatures
 from tailwise.engine.support import Support
+from tailwise.engine.tail import TailFit
 from tailwise.engine.trees import POISSON, Boosting, Trees
 from tailwise.storage import stored
 
@@ -125,6 +126,10 @@ class CountModel(Model):
     @property
     def importances(self) -> Floats | None:
         return self.rate.stacked.credit(self.rate.trees) if self.rate.stacked else None
+
+    @property
+    def tail(self) -> TailFit | None:
+        return self.pipeline.upper_tail
 
     def predict(self, rows: Rows) -> Distribution:
         assert rows.exposure is not None

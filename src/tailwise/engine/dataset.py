@@ -9,6 +9,7 @@ import numpy as np
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution, rowwise
 from tailwise.engine.support import Support
+from tailwise.engine.tail import TailFit
 from tailwise.storage import stored
 
 _MAX_SHOWN_ROWS = 6000
@@ -125,6 +126,11 @@ class Model:
     @property
     def weights(self) -> dict[str, float] | None:
         """Each member's share, if the model is a blend of members with names."""
+        return None
+
+    @property
+    def tail(self) -> TailFit | None:
+        """What outcomes showed of the upper tail, if one was fitted."""
         return None
 
     def describe(self) -> list[str]:

@@ -71,6 +71,10 @@ class Pipeline:
         )
         return replace(fitted, low=low, high=high)
 
+    @property
+    def upper_tail(self) -> tail.TailFit | None:
+        return self.high.fit if self.high else None
+
     @classmethod
     def identity(cls, support: Support) -> "Pipeline":
         """Return the pipeline of one member that nothing has been held out from."""
@@ -87,8 +91,9 @@ class Pipeline:
         scores = self.calibration.scores_for(predicted.by)
         knots = predicted.restore(predicted.members.at(scores, self.weights))
         knots = np.maximum.accumulate(knots, axis=1)
-        knots = -self.low.apply(-knots[:, ::-1])[:, ::-1] if self.low else knots
-        return self.high.apply(knots) if self.high else knots
+        lower, upper = self.support.of_rows(predicted).bounds(len(knots))
+        knots = -self.low.apply(-knots[:, ::-1], -upper)[:, ::-1] if self.low else knots
+        return self.high.apply(knots, lower) if self.high else knots
 
     def distribution(self, predicted: Predictions, knots: Floats) -> Distribution:
         """Put ``knots`` within the support, beside its point masses."""
@@ -108,10 +113,19 @@ class Pipeline:
         lowest = (sign * self.calibration.scores[:, ::sign])[:, starts[0]].min()
         rows = np.flatnonzero(sign * ranks >= min(lowest, SCORES[-1]))
         knots = self.knots(predicted[rows])
-        y = _latent(observed.y[rows], knots, ranks[rows], self.support.of_rows(predicted[rows]))
-        own = weights[rows]
-        worth = own * own.sum() / (own @ own or 1) / observed.design_effect
-        return ParetoTail.fit(sign * knots[:, ::sign], sign * y, worth, starts)
+        support = self.support.of_rows(predicted[rows])
+        y, other = (
+            _latent(observed.y[rows], knots, ranks[rows], support),
+            support.bounds(len(rows))[sign < 0],
+        )
+        return tail.fit_tail(
+            sign * knots[:, ::sign],
+            sign * other,
+            sign * y,
+            weights[rows],
+            starts,
+            observed.design_effect,
+        )
 
 
 def _latent(y: Floats, knots: Floats, ranks: Floats, support: Support) -> Floats:

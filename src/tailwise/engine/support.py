@@ -90,6 +90,9 @@ class Support:
         """Spread values on the grid evenly over their cells, so that they have a density."""
         return y + self.step * rng.uniform(-0.5, 0.5, y.shape) if np.any(self.step) else y
 
+    def bounds(self, n_rows: int) -> tuple[Floats, Floats]:
+        return np.full(n_rows, self.lower, float), np.full(n_rows, self.upper, float)
+
     def clip(self, knots: Floats) -> Floats:
         return np.clip(knots, np.reshape(self.lower, (-1, 1)), np.reshape(self.upper, (-1, 1)))
 

@@ -12,6 +12,7 @@ from tailwise.engine.location import Estimate, Location
 from tailwise.engine.members import Predictions
 from tailwise.engine.mixture_network import MixtureMembers, MixtureNetwork, NetworkInputs
 from tailwise.engine.pipeline import Pipeline
+from tailwise.engine.tail import TailFit
 from tailwise.engine.target import Target
 from tailwise.storage import stored
 
@@ -71,6 +72,10 @@ class TableModel(Model):
     @property
     def importances(self) -> Floats | None:
         return self.members.location.importances if self.members.location else None
+
+    @property
+    def tail(self) -> TailFit | None:
+        return self.pipeline.upper_tail
 
     def predict(self, rows: Rows) -> Distribution:
         parts = (rows[block] for block in rowwise.blocks(len(rows), len(SCORES)))

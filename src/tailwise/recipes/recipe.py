@@ -11,6 +11,7 @@ from tailwise.distribution import Distribution
 from tailwise.engine.dataset import Dataset, Fitted, Model, Rows, TrainingCurve
 from tailwise.engine.presets import BANDS
 from tailwise.engine.stacking import fit_table
+from tailwise.engine.tail import TailFit
 from tailwise.recipes.scaling import Scaling
 from tailwise.recipes.task import Learned, Predictor, Task
 from tailwise.scores.segments import weighted_quantile
@@ -37,6 +38,10 @@ class Recipe(Model):
     @property
     def curves(self) -> list[TrainingCurve]:
         return self.predictor.curves
+
+    @property
+    def tail(self) -> TailFit | None:
+        return self.bands.tail
 
     def describe(self) -> list[str]:
         return self.notes

@@ -19,6 +19,7 @@ from tailwise.data import Reading
 from tailwise.distribution import Distribution
 from tailwise.distribution.tail import MAX_XI
 from tailwise.engine.dataset import Dataset, Fitted, Rows, Settings, TrainingCurve
+from tailwise.engine.tail import TailFit
 from tailwise.errors import DataError
 from tailwise.notes import Note
 from tailwise.parallel import choose_device, count_threads
@@ -81,6 +82,9 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         Columns left out, likely leaks, and anything else that the user should know.
     curves_ : list of TrainingCurve
         Each network's losses and gradient norms by epoch.
+    tail_ : TailFit or None
+        The Pareto ``shape`` of the upper tail, from ``shape_low`` to ``shape_high``, and its fit.
+        None where the target is bounded above, or the rows are too few.
 
     Examples
     --------
@@ -236,6 +240,10 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     def curves_(self) -> list[TrainingCurve]:
         return self.model_.curves
 
+    @property
+    def tail_(self) -> TailFit | None:
+        return self.model_.tail
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -299,10 +307,11 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             for name, at in slots.items()
             if (closest := correlations[at].max()) > leaks.LEAK_CORRELATION
         ]
-        if (fitted.held_out.curve.high.xi >= MAX_XI).mean() > 0.5:
+        if self.tail_ and self.tail_.shape > MAX_XI:
             self.notes_.append(
-                f"The tail is so heavy that its Pareto shape was held at {MAX_XI}, which keeps the "
-                "mean finite. Means and totals may be too low, and the variance is infinite."
+                f"The tail is so heavy that its Pareto shape is held at {MAX_XI} past the 99.98% "
+                "quantile, which keeps the mean finite. "
+                "Means and totals may be too low, and the variance is infinite."
             )
         if self.widening_ > 1:
             self.notes_.append(
