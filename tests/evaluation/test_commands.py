@@ -53,7 +53,8 @@ def fitted(tmp_path_factory):
 
 def test_fit_prints_results_apart_from_progress_and_counts_missing_targets(fitted):
     folder, out, err = fitted
-    assert out.startswith("The model beats the constant baseline")
+    assert "The model beats the constant baseline" in out
+    assert "Left out" not in out
     assert "Left out 2 rows of 600 where 'price' is missing, starting with row 4." in err
     assert "Left out 2 rows" in (folder / "report.html").read_text(encoding="utf-8")
     assert metrics_in(folder)["n_rows"] == round(598 / 5)

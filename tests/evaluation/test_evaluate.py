@@ -54,7 +54,7 @@ def test_with_a_split_column_no_customer_is_on_both_sides():
 
 def test_no_more_than_100_000_rows_are_held_out():
     ones = np.ones(600_000)
-    _, scored = Labelled(pl.DataFrame({"x": ones}), ones, ones).split(constant(), 0.2, 0)
+    _, scored = Labelled(pl.DataFrame({"x": ones}), ones, ones).split(0.2, 0)
     assert len(scored) == 100_000
 
 
@@ -78,9 +78,9 @@ def test_bad_input_is_refused(model, n_rows, arguments, message):
 
 
 @pytest.mark.slow
-def test_on_pure_noise_a_gain_is_claimed_in_at_most_one_run_in_twenty():
-    runs = [(kind, seed) for kind in verdicts.NOISES for seed in range(30)]
-    assert np.mean([verdicts.claims_gain_on_noise(*run) for run in runs]) <= 0.05
+@pytest.mark.parametrize("kind", verdicts.NOISES)
+def test_on_pure_noise_a_gain_is_claimed_in_at_most_one_run_in_twenty(kind):
+    assert sum(verdicts.claims_gain_on_noise(kind, seed) for seed in range(60)) <= 3
 
 
 @pytest.mark.slow

@@ -8,8 +8,8 @@ import polars as pl
 from tailwise.arrays import Ints
 from tailwise.engine.dataset import TrainingCurve
 from tailwise.evaluation.report import Section
-from tailwise.verdicts.findings import Subject
 from tailwise.verdicts.metrics import Metrics
+from tailwise.verdicts.verdict import Subject
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from tailwise.evaluation.acceptance import METRICS_FILE
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.report import Report, Section
 from tailwise.evaluation.sections import calibration, details, errors, pricing, training
-from tailwise.verdicts.findings import score_table, verdict
 from tailwise.verdicts.formats import label
 from tailwise.verdicts.metrics import Metrics, measure, to_json
 from tailwise.verdicts.outcomes import Outcomes, Scored
 from tailwise.verdicts.text import Verdict
+from tailwise.verdicts.verdict import score_table, verdict
 
 REPORT_FILE = "report.html"
 
@@ -47,7 +47,9 @@ class Evaluation:
 
     def summary(self) -> str:
         """Return the verdict and the scores as text."""
-        tables = [score_table(self.metrics)] if "gain" in self.metrics else []
+        tables = (
+            [score_table(self.metrics, self._rows.point_is_mean)] if "gain" in self.metrics else []
+        )
         return self.verdict.as_text(*tables)
 
     def save(self, path: PathLike) -> None:
@@ -75,7 +77,7 @@ class Evaluation:
         rows, point, metrics, context = self._rows, self._rows.point, self.metrics, self.context
         features = pricing.main_features(rows, context)
         if "gain" in metrics:
-            yield details.baseline_section(metrics, context)
+            yield details.baseline_section(rows, metrics, context)
         yield from context.extra_sections(metrics)
         if point is not None:
             yield errors.errors_section(rows, point, metrics, context)

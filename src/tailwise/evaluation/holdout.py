@@ -13,10 +13,12 @@ from tailwise.checks import as_seed
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
-from tailwise.evaluation.labels import as_groups, as_order
+from tailwise.evaluation.labels import as_groups
 from tailwise.notes import kind_of
-from tailwise.preprocessing.encoders import as_numbers
+from tailwise.preprocessing import splits
+from tailwise.preprocessing.encoders import as_days, as_numbers
 from tailwise.preprocessing.frames import to_polars
+from tailwise.preprocessing.labels import label_codes
 from tailwise.scores.segments import weighted_quantile
 from tailwise.values.names import match_column
 from tailwise.verdicts.formats import counted, label
@@ -33,11 +35,13 @@ _LEAST_LEARNED_ROWS = 4
 
 @dataclass(frozen=True)
 class Labelled:
-    """Rows of features, with their targets and weights."""
+    """Rows of features, with their targets and weights, and what a split of them must respect."""
 
     X: pl.DataFrame
     y: Floats
     weights: Floats
+    time: pl.Series | None = None  # As numbers.
+    clusters: pl.Series | None = None  # Rows with one value here stay on one side.
 
     @classmethod
     def of(cls, estimator: "TailRegressor", X: Any, y: Any, sample_weight: Any) -> "Labelled":
@@ -51,21 +55,25 @@ class Labelled:
         )
         if (exposure := data.column(estimator.exposure_col)) is not None:
             arguments.as_exposure(exposure)
-        return data
+        time, split = data.column(estimator.time_col), data.column(estimator.split_col)
+        return replace(
+            data,
+            time=None if time is None else pl.Series(time.name, splits.as_times(time)),
+            clusters=None if split is None else pl.Series(split.name, label_codes(split)),
+        )
 
     def __getitem__(self, rows: Ints) -> "Labelled":
-        return Labelled(self.X[rows], self.y[rows], self.weights[rows])
+        time, clusters = (
+            None if part is None else part[rows] for part in (self.time, self.clusters)
+        )
+        return Labelled(self.X[rows], self.y[rows], self.weights[rows], time, clusters)
 
     def column(self, name: str | None) -> pl.Series | None:
         """Return the column that an argument such as ``time_col`` names, if it names one."""
         return None if name is None else self.X[match_column(name, self.X.columns)]
 
-    def split(
-        self, estimator: "TailRegressor", held_out: float, random_state: Any
-    ) -> tuple[Ints, Ints]:
-        """Return the rows to learn from and those to score, by the estimator's own columns."""
-        from tailwise.preprocessing import splits
-
+    def split(self, held_out: float, random_state: Any) -> tuple[Ints, Ints]:
+        """Return the rows to learn from and those to score: the latest, if there is a time."""
         if not 0 < held_out < 1:
             raise DataError(f"held_out must lie strictly between 0 and 1, but got {held_out}.")
         n_rows = len(self.y)
@@ -73,8 +81,8 @@ class Labelled:
             train, test = splits.hold_out(
                 n_rows,
                 min(held_out, MOST_HELD_OUT_ROWS / n_rows),
-                time=self.column(estimator.time_col),
-                groups=self.column(estimator.split_col),
+                time=self.time,
+                groups=self.clusters,
                 seed=as_seed(random_state),
             )
             if len(train) >= _LEAST_LEARNED_ROWS:
@@ -96,7 +104,8 @@ def evaluate(
 ) -> Evaluation:
     """Fit a copy of ``estimator`` on most of the rows, and judge it on the rest.
 
-    The split follows the estimator's ``time_col``, ``split_col`` and ``random_state``. The
+    The split follows the estimator's ``time_col``, ``split_col`` and ``random_state``. Dated rows
+    without a ``time_col`` are also scored forward in time, under ``metrics["latest"]``. The
     estimator itself is left as it is. To judge a fitted model on new rows, use :func:`audit`.
 
     Parameters
@@ -126,7 +135,7 @@ def evaluate(
         )
     data = Labelled.of(estimator, X, y, sample_weight)
     parts = as_groups(group, len(data.y))
-    train, test = data.split(estimator, held_out, estimator.random_state)
+    train, test = data.split(held_out, estimator.random_state)
     model, outcomes = fit_and_score(estimator, data[train], data[test])
     context = Context(
         target=name_of(y),
@@ -135,8 +144,37 @@ def evaluate(
         positions=test,
         features=data.X[test],
     )
+    if data.time is None and (forward := _score_the_latest(model, data, held_out)):
+        outcomes, context = (
+            replace(outcomes, latest=forward[0]),
+            replace(context, latest=forward[1]),
+        )
     parts = {name: labels.gather(test) for name, labels in parts.items()}
     return Evaluation(replace(outcomes, parts=parts), describe(model, context))
+
+
+def _score_the_latest(
+    model: "TailRegressor", data: Labelled, held_out: float
+) -> tuple[Outcomes, str] | None:
+    """Fit on the earlier of the dated rows. Return the outcomes of the others, and a name for them.
+
+    Of several date columns it takes the most recent: a sale comes after a birth or a building.
+    """
+    formats = {name: model.features_.date_format(name) for name in model.features_.used}
+    days = {name: as_days(data.X[name], format) for name, format in formats.items() if format}
+    if not days:
+        return None
+    name = max(sorted(days), key=lambda name: np.nanmedian(days[name]))
+    dated = replace(data, time=pl.Series(name, days[name]))
+    dated = dated[np.flatnonzero(np.isfinite(days[name]) & (data.weights > 0))]
+    try:
+        earlier, later = dated.split(held_out, model.random_state)
+        if model.progress:
+            model.progress("Fitting again on the earlier rows, to score the latest")
+        outcomes = fit_and_score(model, dated[earlier], dated[later])[1]
+    except DataError:  # Too few rows come before the latest date, though all the rows were enough.
+        return None
+    return outcomes, f"the latest {counted(len(later), 'row')} by {label(name)!r}"
 
 
 def fit_and_score(
@@ -145,7 +183,6 @@ def fit_and_score(
     """Fit a copy of ``estimator`` on the ``learned`` rows, and predict the ``scored`` ones."""
     from sklearn.base import clone
 
-    from tailwise.preprocessing.splits import as_times
     from tailwise.recipes.choice import aims_at_the_mean
 
     if not scored.weights.any():
@@ -158,7 +195,6 @@ def fit_and_score(
     if exposure is not None:
         known = learned.X[[exposure.name]]
     constant.fit(known, learned.y, sample_weight=learned.weights)
-    time = scored.column(model.time_col)
     return model, Outcomes(
         scored.y,
         model.predict(scored.X) if has_own_point(model) else distribution.mean(),
@@ -166,8 +202,8 @@ def fit_and_score(
         baseline=constant.predict_distribution(scored.X),
         weights=scored.weights,
         exposure=None if exposure is None else as_numbers(exposure),
-        clusters=as_order(scored.column(model.split_col), "split", len(scored.y)),
-        time=None if time is None else as_times(time, model.features_.date_format(time.name)),
+        clusters=None if scored.clusters is None else scored.clusters.to_numpy(),
+        time=None if scored.time is None else scored.time.to_numpy(),
         threshold=weighted_quantile(learned.y, scores.EXTREME_LEVEL, learned.weights).item(),
         point_is_mean=aims_at_the_mean(model.loss),
     )

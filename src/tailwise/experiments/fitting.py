@@ -61,10 +61,10 @@ def _hold_out(estimator: Any, arguments: TrialSettings, study: Study, tuning: bo
     weights = None if name is None else frame[match_column(name, frame.columns)]
     X, model = features_of(frame, target, weights, arguments), estimator(**arguments)
     data = Labelled.of(model, X, frame[target], weights)
-    train, test = data.split(model, study.held_out, study.seed)
+    train, test = data.split(study.held_out, study.seed)
     if tuning:
         data = data[train]
-        train, test = data.split(model, study.held_out, study.seed)
+        train, test = data.split(study.held_out, study.seed)
     model, outcomes = fit_and_score(model, data[train], data[test])
     return outcomes, model.curves_, model.notes_
 

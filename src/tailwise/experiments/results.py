@@ -125,7 +125,7 @@ class Results:
 
     @cached_property
     def _verdict(self) -> Verdict:
-        warnings = list(self._winner.result.leaks)
+        warnings = []
         if failed := self._failed:
             first = f"{label(failed[0].name, 60)}: {label(failed[0].result.error, 300)}"
             warnings.append(f"{counted(len(failed), 'trial')} failed. {first}")

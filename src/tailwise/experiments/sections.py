@@ -8,7 +8,8 @@ import numpy as np
 from tailwise.evaluation.report import Chart, Dots, Line, Rule, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, PALETTE, REFERENCE, Scale
 from tailwise.experiments.leaderboard import Leaderboard, Place, as_text
-from tailwise.experiments.wording import NAME_WIDTH, SCORE_NAMES, table
+from tailwise.experiments.wording import NAME_WIDTH, table
+from tailwise.verdicts.findings import SCORE_NAMES
 from tailwise.verdicts.formats import counted, label
 from tailwise.verdicts.text import TextTable
 

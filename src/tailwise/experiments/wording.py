@@ -5,10 +5,13 @@ from collections.abc import Sequence
 
 from tailwise.experiments.leaderboard import Leaderboard, Place
 from tailwise.experiments.trials import Score
+from tailwise.verdicts.estimates import Estimate, estimate_of
+from tailwise.verdicts.findings import SCORE_NAMES, find, in_a_sentence, interval_text
 from tailwise.verdicts.formats import NO_FIGURE, counted, label, number, percent
+from tailwise.verdicts.outcomes import BANDS, UPPER_LEVELS
 from tailwise.verdicts.text import TextTable, Tone, Verdict
+from tailwise.verdicts.verdict import alarm_of
 
-SCORE_NAMES = {"crps": "CRPS", "tail_score": "Tail score"}
 NAME_WIDTH = 60
 _TONES: dict[str, Tone] = {"best": "good", "worse": "bad"}
 _MOST_NAMED = 4
@@ -31,7 +34,7 @@ def verdict(board: Leaderboard, warnings: Sequence[str]) -> Verdict:
             "ranked apart, and the one with the largest gain over its baseline comes first."
         )
     headline = f"Best by {in_a_sentence(board.score)}: {label(best.name, NAME_WIDTH)}"
-    return Verdict(headline, " ".join(sentences), tone_of(best, board.score), warnings=warnings)
+    return _about(best, headline, " ".join(sentences), tone_of(best, board.score), warnings)
 
 
 def search_verdict(final: Leaderboard, winner: str, warnings: Sequence[str]) -> Verdict:
@@ -48,28 +51,35 @@ def search_verdict(final: Leaderboard, winner: str, warnings: Sequence[str]) -> 
                 sentences.append(f"It is clearly {side} than the untuned settings.")
     detail = f"It was refitted, and scored on rows that the search never saw. {' '.join(sentences)}"
     tone = "bad" if tuned.standing == "worse" else tone_of(tuned, final.score)
-    return Verdict(f"The search chose {label(winner, 80)}", detail, tone, warnings=warnings)
+    return _about(tuned, f"The search chose {label(winner, 80)}", detail, tone, warnings)
+
+
+def _about(
+    place: Place, headline: str, detail: str, tone: Tone, warnings: Sequence[str]
+) -> Verdict:
+    """Return a verdict on one trial. Being the best of these does not hide its faults."""
+    # A total and a slope are marked as faults only where the point is a mean.
+    faults = [f for f in find(place.result.metrics, BANDS, UPPER_LEVELS, True) if f.fault]
+    if alarm := alarm_of(faults, place.result.leaks):
+        headline, tone = f"{headline}. {alarm}", "bad"
+    return Verdict(headline, detail, tone, faults, [*place.result.leaks, *warnings])
 
 
 def against_baseline(place: Place, score: Score) -> str:
     """Return a sentence on a trial's gain over the baseline."""
-    gain, low, high = _gain(place, score)
+    gain = _gain(place, score)
+    side = "below" if gain.value >= 0 else "above"
     baseline = "the best simple" if "horizon" in place.result.settings else "the constant"
     return (
-        f"Its {in_a_sentence(score)} is {percent(abs(gain))} {'below' if gain >= 0 else 'above'} "
-        f"{baseline} baseline's (95% interval of the gain: {_span(low, high)})"
-        f"{'' if low > 0 else ', so it has not shown that it beats the baseline'}."
+        f"Its {in_a_sentence(score)} is {percent(abs(gain.value))} {side} "
+        f"{baseline} baseline's (95% interval of the gain: {interval_text(gain)})"
+        f"{'' if gain.low > 0 else ', so it has not shown that it beats the baseline'}."
     )
 
 
 def tone_of(place: Place, score: Score) -> Tone:
     """Return "good" only for a trial that clearly beats the baseline."""
-    return "good" if _gain(place, score)[1] > 0 else "bad"
-
-
-def in_a_sentence(score: Score) -> str:
-    """Return a score's name as it is written inside a sentence."""
-    return "CRPS" if score == "crps" else "tail score"
+    return "good" if _gain(place, score).low > 0 else "bad"
 
 
 def table(group: Sequence[Place], score: Score, *, brief: bool = False) -> TextTable:
@@ -85,7 +95,7 @@ def table(group: Sequence[Place], score: Score, *, brief: bool = False) -> TextT
         "Standing": [place.standing for place in shown],
         SCORE_NAMES[score]: [number(figures[score], 4) for figures in metrics],
         "Behind the best": [_behind(place) for place in shown],
-        "Gain on baseline": [_with_span(*_gain(place, score)) for place in shown],
+        "Gain on baseline": [_with_span(_gain(place, score)) for place in shown],
         SCORE_NAMES[other]: [number(figures[other], 4) for figures in metrics],
         "In 90% band": [percent(figures["coverage_90"]) for figures in metrics],
         f"{error.upper()} normal": [write(figures[f"{error}_normal"]) for figures in metrics],
@@ -102,20 +112,15 @@ def table(group: Sequence[Place], score: Score, *, brief: bool = False) -> TextT
     return TextTable(list(columns), rows, n_labels=2, tones=tones)
 
 
-def _gain(place: Place, score: Score) -> tuple[float, float, float]:
-    gain, low, high = (place.result.metrics[f"gain_{score}{end}"] for end in ("", "_low", "_high"))
-    return gain, low, high
+def _gain(place: Place, score: Score) -> Estimate:
+    return estimate_of(place.result.metrics, f"gain_{score}")
 
 
 def _behind(place: Place) -> str:
     if place.standing == "best":
         return ""
-    return _with_span(place.behind, place.behind_low, place.behind_high)
+    return _with_span(Estimate(place.behind, place.behind_low, place.behind_high))
 
 
-def _with_span(value: float, low: float, high: float) -> str:
-    return f"{percent(value)} ({_span(low, high)})"
-
-
-def _span(low: float, high: float) -> str:
-    return f"{percent(low)} to {percent(high)}" if math.isfinite(high - low) else "too few rows"
+def _with_span(share: Estimate) -> str:
+    return f"{percent(share.value)} ({interval_text(share)})"

@@ -16,11 +16,12 @@ from tailwise.forecasting.examples import TooShortError
 from tailwise.forecasting.panel_model import PanelModel
 from tailwise.preprocessing.panel import Panel
 from tailwise.scores import Gain
-from tailwise.verdicts.findings import SCORE_NAMES, Subject, verdict
+from tailwise.verdicts.findings import SCORE_NAMES
 from tailwise.verdicts.formats import number, percent
 from tailwise.verdicts.metrics import measure
 from tailwise.verdicts.outcomes import Outcomes, Scored
 from tailwise.verdicts.text import TextTable
+from tailwise.verdicts.verdict import Subject, verdict
 
 MODEL = "model"
 _SCORES = ("crps", "tail_score", "mae")

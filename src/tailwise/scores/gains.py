@@ -101,23 +101,30 @@ def margin(
 ) -> float:
     """Return half the width of the interval for an estimate whose error is ``sum(influence)``.
 
-    With both clusters and time, the two variances add, less that of the cells they share. A
-    single cluster or a single time says nothing, and leaves the other to decide.
+    With both clusters and time, the two variances add, less that of the cells they share.
     """
     if not 0 < level < 1:
         raise DataError(f"level must lie strictly between 0 and 1, but got {level}.")
-    units = []
-    if clusters is not None:
-        units.append(_number(clusters, "clusters", len(weights)))
-    if time is not None:
-        units.append(time_blocks(_number(time, "time", len(weights))))
-    units = [unit for unit in units if unit.any()] or units or [np.arange(len(weights))]
+    units = dependent_units(len(weights), clusters, time)
     margins = [_one_way_margin(influence, weights, unit, level) for unit in units]
     if len(units) == 1 or np.isinf(margins).any():
         return max(margins)
     cells = units[0] * _N_TIME_BLOCKS + units[1]
     shared = _one_way_margin(influence, weights, cells, level)
     return float(np.hypot(max(margins), np.sqrt(max(min(margins) ** 2 - shared**2, 0))))
+
+
+def dependent_units(n_rows: int, clusters: ArrayLike | None, time: ArrayLike | None) -> list[Ints]:
+    """Number the rows that may err together: by cluster, by block of time, or else one by one.
+
+    A single cluster or a single time says nothing, and leaves the other to decide.
+    """
+    units = []
+    if clusters is not None:
+        units.append(_number(clusters, "clusters", n_rows))
+    if time is not None:
+        units.append(time_blocks(_number(time, "time", n_rows)))
+    return [unit for unit in units if unit.any()] or units[:1] or [np.arange(n_rows)]
 
 
 def _one_way_margin(influence: Floats, weights: Floats, unit: Ints, level: float) -> float:

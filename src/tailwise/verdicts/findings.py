@@ -1,14 +1,15 @@
-"""Say in plain words what the figures show, and no more than they show."""
+"""Say in plain words what each figure shows, and no more than it shows."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from tailwise.verdicts.estimates import Estimate, Judgement
-from tailwise.verdicts.formats import NO_FIGURE, counted, level_name, number, percent
-from tailwise.verdicts.metrics import Metrics, estimate_of, judge_slope, level_key
-from tailwise.verdicts.outcomes import Scored
-from tailwise.verdicts.text import Finding, TextTable, Tone, Verdict
+from tailwise.verdicts import faults
+from tailwise.verdicts.estimates import Estimate, Judgement, estimate_of
+from tailwise.verdicts.faults import FAULTS, SLOPE, TOTAL, Promise
+from tailwise.verdicts.formats import NO_FIGURE, label, level_name, number, percent
+from tailwise.verdicts.metrics import Metrics
+from tailwise.verdicts.text import Finding, Tone
 
 SCORE_NAMES = {"crps": "CRPS", "tail_score": "Tail score", "rmse": "RMSE", "mae": "MAE"}
 TONES: Mapping[Judgement, Tone] = {
@@ -17,53 +18,46 @@ TONES: Mapping[Judgement, Tone] = {
     "fine": "good",
     "unclear": "neutral",
 }
-_TOTAL_TOLERANCE = 0.02
-_LEAST_EXPECTED = 5
-_TOO_LITTLE = "Too little data to be sure."
+_WHERE = {
+    "predicted_normal": "where the predictions are lower",
+    "predicted_extreme": "where the predictions are highest",
+}
+_MOST_PARTS_NAMED = 3
 
 
-@dataclass(frozen=True, kw_only=True)
-class Subject:
-    """What a verdict must know of a run, beside its figures.
+def find(
+    metrics: Metrics,
+    bands: Sequence[float],
+    levels: Sequence[float],
+    point_is_mean: bool,
+    latest: str = "",
+) -> list[Finding]:
+    """Return the findings that every verdict has, and one for each other kind of fault."""
 
-    Attributes
-    ----------
-    baseline, noun
-        How sentences name the baseline, and one scored row.
-    warnings
-        What must be seen before the figures are believed.
-    """
+    def main(figures: Metrics) -> Iterator[Finding]:
+        if bands:
+            yield _band(figures, faults.main_band(bands))
+        if point_is_mean and not math.isnan(figures["bias"]):
+            yield _total(figures)
 
-    baseline: str = "the constant baseline"
-    noun: str = "held-out row"
-    warnings: Sequence[str] = ()
+    def whole(figures: Metrics) -> Iterator[Finding]:
+        yield from main(figures)
+        if levels:
+            yield _quantile(figures, faults.main_level(levels))
 
-
-def verdict(rows: Scored, metrics: Metrics, subject: Subject) -> Verdict:
-    """Return the gain over the baseline, or that there is none, with the main findings."""
-    findings = [_second_gain(metrics), _bands(rows, metrics), _far_tail(rows, metrics)]
-    if rows.point_is_mean:
-        findings += [_total(metrics), slope_finding(metrics)]
-    headline, detail, tone = _opening(metrics, subject)
-    return Verdict(headline, detail, tone, list(filter(None, findings)), subject.warnings)
-
-
-def score_table(metrics: Metrics, caption: str = "") -> TextTable:
-    """Return each score beside the baseline's."""
-    names = [name for name in SCORE_NAMES if f"gain_{name}" in metrics]
-    gains = [estimate_of(metrics, f"gain_{name}") for name in names]
-    lines = [
-        [
-            SCORE_NAMES[name],
-            *(number(metrics[prefix + name]) for prefix in ("", "baseline_")),
-            percent(gain.value),
-            interval_text(gain),
-        ]
-        for name, gain in zip(names, gains, strict=True)
-    ]
-    tones = {(place, 3): gain_tone(gain) for place, gain in enumerate(gains)}
-    header = ["Score", "Model", "Baseline", "Gain", "95% interval"]
-    return TextTable(header, lines, caption=caption, tones=tones)
+    findings = [_gain(metrics, "tail_score")] if "gain_tail_score" in metrics else []
+    findings += whole(metrics)
+    if point_is_mean:
+        findings.append(slope_finding(metrics))
+    for others in ([_band(metrics, b) for b in bands], [_quantile(metrics, q) for q in levels]):
+        findings += [found for found in others if found.fault and found not in findings][-1:]
+    # A fault of the whole is one of its parts too, and is told once.
+    told = {finding.topic for finding in findings if finding.fault}
+    findings += [found for found in _in_parts(metrics, main) if found.topic not in told]
+    if "latest" in metrics:
+        later = metrics["latest"]
+        findings.append(_latest([*whole(later), _gain(later, "crps")], latest))
+    return findings
 
 
 def gain_tone(gain: Estimate) -> Tone:
@@ -78,134 +72,125 @@ def interval_text(estimate: Estimate) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
-def main_band(rows: Scored) -> float:
-    """Return the band nearest to 90%, of those that can be judged."""
-    return min(rows.covered, key=lambda band: abs(band - 0.9))
-
-
-def judge_coverage(metrics: Metrics, band: float) -> Judgement:
-    """Judge a band. It may miss a tenth more or fewer outcomes than it says."""
-    found = estimate_of(metrics, level_key("coverage", band))
-    return found.judge(band, 0.1 * (1 - band), widest=0.2 * _can_pass(metrics, 1 - band))
-
-
-def judge_exceedances(metrics: Metrics, level: float) -> Judgement:
-    """Judge a quantile. It may be passed a fifth more or less often than it says."""
-    found, rarer = estimate_of(metrics, level_key("above", level)), min(level, 1 - level)
-    return found.judge(1 - level, 0.2 * rarer, min(4 * rarer, 0.2) * _can_pass(metrics, rarer))
-
-
-def judge_total(metrics: Metrics) -> Judgement:
-    """Judge the total of the predictions."""
-    return estimate_of(metrics, "bias").judge(0, tolerance=_TOTAL_TOLERANCE, widest=0.3)
-
-
 def slope_finding(metrics: Metrics) -> Finding:
     """Say whether the predictions are too close to the mean."""
-    slope, judgement = metrics["slope"], judge_slope(metrics)
+    slope = metrics["slope"]
     if math.isnan(slope):
         return Finding("Slope", NO_FIGURE, "The predictions vary too little to have a slope.")
-    found = f"the slope of actual on predicted is {slope:z,.2f}"
-    text = {
-        "high": f"The predictions are too close to the mean: {found}, and should be 1.",
-        "low": f"The predictions are too spread out: {found}, and should be 1.",
-        "fine": f"No clear pull to the mean: {found}.",
-        "unclear": f"{found.capitalize()}, and should be 1. {_TOO_LITTLE}",
-    }
-    return Finding("Slope", f"{slope:z,.2f}", text[judgement], TONES[judgement])
+    shown, side = f"{slope:z,.2f}", "too close to the mean" if slope > 1 else "too spread out"
+    found = f"The slope of actual on predicted is {shown}, and should be 1"
+    finding = Finding("Slope", shown, found, fault=f"the predictions are {side}")
+    return _judged(finding, SLOPE, metrics, f"the predictions may be {side}", finding.fault)
 
 
-def _can_pass(metrics: Metrics, chance: float) -> bool:
-    """Whether enough misses are expected for their absence to mean anything."""
-    return metrics.get("n_rows", 0) * chance >= _LEAST_EXPECTED
+def _band(figures: Metrics, band: float) -> Finding:
+    promise, topic = faults.of_band(band), f"{level_name(band)} band"
+    held, side = figures[promise.name], "too wide" if figures[promise.name] > band else "too narrow"
+    found = f"The {topic} held {percent(held)} of the outcomes"
+    finding = Finding(topic, percent(held), found, fault=f"the {topic} is {side}")
+    return _judged(finding, promise, figures, f"it may be {side}", f"it is {side}")
 
 
-def _opening(metrics: Metrics, subject: Subject) -> tuple[str, str, Tone]:
-    scored = counted(metrics["n_rows"], subject.noun)
-    if "gain" not in metrics:
-        return "There is no baseline to compare with.", f"Scored on {scored}.", "neutral"
-    gain, baseline = estimate_of(metrics, "gain"), subject.baseline
-    score = next(text for name, text in SCORE_NAMES.items() if f"gain_{name}" in metrics)
-    change = f"{percent(abs(gain.value))} {'lower' if gain.value >= 0 else 'higher'}"
-    found = f"On {scored}, its error ({score}) is {change} than the baseline's"
-    interval = f"95% interval of the gain: {interval_text(gain)}"
+def _quantile(figures: Metrics, level: float) -> Finding:
+    promise, n_rows = faults.of_quantile(level), figures["n_rows"]
+    share = figures[promise.name]
+    seen, expected = percent(share), level_name(1 - level)
+    found = f"{seen} of the outcomes passed the {level:g} quantile, and {expected} should"
+    if level > 0.99:  # So small a share is read better as a count.
+        seen, expected = f"{share * n_rows:,.0f}", number((1 - level) * n_rows, 2)
+        found = f"{seen} outcomes passed the {level:g} quantile, and {expected} should"
+    side = "set too low" if share > 1 - level else "set too high"
+    finding = Finding(f"Above q{level:g}", seen, found, fault=f"the {level:g} quantile is {side}")
+    return _judged(finding, promise, figures, f"it may be {side}", f"it is {side}")
+
+
+def _total(figures: Metrics) -> Finding:
+    bias, size = figures["bias"], percent(abs(figures["bias"]))
+    more, side = ("more", "too high") if bias > 0 else ("less", "too low")
+    found = f"The predictions add up to {size} {more} than the actual total"
+    finding = Finding(
+        "Total", percent(bias, signed=True), found, fault=f"the total is {size} {side}"
+    )
+    return _judged(finding, TOTAL, figures, f"they may be {side}", f"they are {side}")
+
+
+def _judged(draft: Finding, promise: Promise, figures: Metrics, doubt: str, fault: str) -> Finding:
+    """End a finding's sentence by the judgement of its figure. Only a fault keeps its ``fault``."""
+    judgement, estimate = promise.judge(figures), estimate_of(figures, promise.name)
+    if judgement in FAULTS:
+        return replace(draft, text=f"{draft.text}: {fault}.", tone="bad")
+    miss, tone = abs(estimate.value - promise.right), TONES[judgement]
+    if judgement == "fine" and miss <= promise.tolerance:
+        ending = "."
+    elif miss <= 2 * promise.tolerance:
+        ending = ", which is close."
+        tone = "good" if estimate.high - estimate.low < 4 * promise.tolerance else tone
+    elif judgement == "fine":
+        ending = ". The gap could be chance."
+    elif estimate.low <= promise.right <= estimate.high:
+        ending = ". Too little data to be sure."
+    else:
+        ending = f": {doubt}."
+    return replace(draft, text=draft.text + ending, tone=tone, fault="")
+
+
+def _gain(figures: Metrics, score: str) -> Finding:
+    promise, name = faults.of_gain(score), in_a_sentence(score)
+    gain = estimate_of(figures, promise.name)
+    topic, shown = "Tail gain" if score == "tail_score" else "Gain", percent(gain.value)
+    found = f"The {name} is {percent(abs(gain.value))}"
+    if promise.judge(figures) == "low":
+        fault = f"the {name} is worse than the baseline's"
+        return Finding(topic, shown, f"{found} worse than the baseline's.", "bad", fault)
     if gain.low > 0:
-        size = percent(gain.value, 0 if 0.1 <= gain.value < 0.99 else 1)
-        return f"The model beats {baseline} by {size}.", f"{found} ({interval}).", "good"
+        return Finding(topic, shown, f"{found} better than the baseline's.", "good")
     if gain.high < 0:
-        detail = f"{found} ({interval})." if math.isfinite(gain.value) else "The baseline is exact."
-        return f"No gain: the model is worse than {baseline}.", detail, "bad"
-    if gain.low == gain.high:
-        return f"No gain over {baseline}.", f"On {scored}, the two score the same.", "neutral"
-    if not math.isfinite(gain.low):
-        detail = f"There is too little independent data in {scored} to tell a gain from chance."
-        return f"No gain over {baseline} can be shown.", detail, "neutral"
-    detail = f"{found}, which could be chance ({interval})."
-    return f"No clear gain over {baseline}.", detail, "neutral"
+        return Finding(topic, shown, f"The {name} may be worse than the baseline's.")
+    return Finding(topic, shown, f"The {name} cannot be told apart from the baseline's.")
 
 
-def _second_gain(metrics: Metrics) -> Finding | None:
-    """Give the gain in the tail or, for point predictions, in the absolute error."""
-    name = "tail_score" if "gain_tail_score" in metrics else "mae"
-    if f"gain_{name}" not in metrics:
-        return None
-    topic, score = ("Tail gain", "tail score") if name == "tail_score" else ("MAE gain", "MAE")
-    gain = estimate_of(metrics, f"gain_{name}")
-    size, tone = percent(abs(gain.value)), gain_tone(gain)
-    text = {
-        "good": f"The {score} is {size} better than the baseline's.",
-        "bad": f"The {score} is {size} worse than the baseline's.",
-        "neutral": f"The {score} cannot be told apart from the baseline's.",
-    }
-    return Finding(topic, percent(gain.value), text[tone], tone)
+def in_a_sentence(score: str) -> str:
+    """Return a score's name as it is written inside a sentence."""
+    name = SCORE_NAMES[score]
+    return name if name.isupper() else name.lower()
 
 
-def _bands(rows: Scored, metrics: Metrics) -> Finding | None:
-    if not rows.covered:
-        return None
-    band = main_band(rows)
-    key, topic = level_key("coverage", band), f"{level_name(band)} band"
-    held, judgement = percent(metrics[key]), judge_coverage(metrics, band)
-    ending = {
-        "low": ": it is too narrow.",
-        "high": ": it is too wide.",
-        "fine": ".",
-        "unclear": f". {_TOO_LITTLE}",
-    }[judgement]
-    top = metrics["segments"].get("predicted_extreme", {})
-    if judgement != "low" and judge_coverage(top, band) == "low":
-        judgement = "low"
-        ending = f", but only {percent(top[key])} where the predictions are highest."
+def _in_parts(metrics: Metrics, main: Callable[[Metrics], Iterator[Finding]]) -> Iterator[Finding]:
+    """Yield the faults of the ranges of the prediction, and of groups and steps."""
+    for name, where in _WHERE.items():
+        for found in _faulty(metrics["segments"].get(name, {}), main):
+            text = f"{where.capitalize()}, {_uncapitalised(found.text)}"
+            yield replace(found, text=text, fault=f"{found.fault} {where}")
+    for kind in ("groups", "steps"):
+        by_topic: dict[str, list[tuple[str, Finding]]] = {}
+        for name, figures in metrics.get(kind, {}).items():
+            for found in _faulty(figures, main):
+                by_topic.setdefault(found.topic, []).append((name, found))
+        for topic, parts in by_topic.items():
+            count = f"{len(parts):,} of {len(metrics[kind]):,}"
+            fault = f"the {_uncapitalised(topic)} is off in {count} {kind}"
+            some = ", ".join(f"{label(n, 24)} ({f.figure})" for n, f in parts[:_MOST_PARTS_NAMED])
+            more = ", and others" if len(parts) > _MOST_PARTS_NAMED else ""
+            yield Finding(topic, count, f"T{fault[1:]}: {some}{more}.", "bad", fault)
+
+
+def _faulty(figures: Metrics, main: Callable[[Metrics], Iterator[Finding]]) -> list[Finding]:
+    return [found for found in main(figures) if found.fault] if "faults" in figures else []
+
+
+def _latest(findings: Sequence[Finding], name: str) -> Finding:
+    """Sum up the findings on the latest rows: the faults, or else what is not known to hold."""
+    shown = [f for f in findings if f.fault] or [f for f in findings[:2] if f.tone != "good"]
+    first = (shown or findings)[0]
+    text = " ".join(found.text for found in shown or findings[:2])
     return Finding(
-        topic, held, f"The {topic} held {held} of the outcomes{ending}", TONES[judgement]
+        "Latest rows",
+        first.figure,
+        f"On {name}, from a fit on earlier ones, {_uncapitalised(text)}",
+        first.tone,
+        first.fault and f"{first.fault} on the latest rows",
     )
 
 
-def _far_tail(rows: Scored, metrics: Metrics) -> Finding | None:
-    if not rows.exceeded:
-        return None
-    level = min(rows.exceeded, key=lambda level: abs(level - 0.99))
-    seen, judgement = metrics[level_key("above", level)], judge_exceedances(metrics, level)
-    ending = {
-        "high": ": it is set too low.",
-        "low": ": it is set too high.",
-        "fine": ".",
-        "unclear": f". {_TOO_LITTLE}",
-    }[judgement]
-    text = (
-        f"{percent(seen)} of the outcomes passed the {level:g} quantile, "
-        f"and {level_name(1 - level)} should{ending}"
-    )
-    return Finding(f"Above q{level:g}", percent(seen), text, TONES[judgement])
-
-
-def _total(metrics: Metrics) -> Finding | None:
-    bias, judgement = metrics["bias"], judge_total(metrics)
-    if math.isnan(bias):
-        return None
-    side = "more" if bias > 0 else "less"
-    ending = f". {_TOO_LITTLE}" if judgement == "unclear" else "."
-    if judgement == "fine" and abs(bias) > _TOTAL_TOLERANCE:
-        ending = ", which could be chance."
-    text = f"The predictions add up to {percent(abs(bias))} {side} than the actual total{ending}"
-    return Finding("Total", percent(bias, signed=True), text, TONES[judgement])
+def _uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,45 +12,36 @@ from tailwise import scores
 from tailwise.arrays import Bools, Floats
 from tailwise.scores.segments import ratio, weighted_quantile
 from tailwise.verdicts import estimates
-from tailwise.verdicts.estimates import Estimate, Judgement
+from tailwise.verdicts.estimates import Estimate, level_key
+from tailwise.verdicts.faults import SLOPE, Sample, mark_faults
 from tailwise.verdicts.outcomes import Outcomes, Scored
 
 Metrics = dict[str, Any]
+PREDICTED_SEGMENTS = ("predicted_normal", "predicted_extreme")
 
 
 def measure(outcomes: Outcomes, rows: Scored | None = None) -> Metrics:
-    """Return the figures of all the rows, of each segment and of each part.
+    """Return the figures of all the rows, of each segment and of each part, with their faults.
 
     ``rows`` saves scoring the outcomes again.
     """
     rows = Scored.of(outcomes) if rows is None else rows
     metrics = _whole(rows)
     metrics["extreme_threshold"] = rows.threshold
-    metrics["segments"] = {name: _figures(rows[kept]) for name, kept in _segments(rows).items()}
+    segments = {name: _sample(rows[kept], _figures) for name, kept in _segments(rows).items()}
+    metrics["segments"] = {name: segment.figures for name, segment in segments.items()}
+    parts: list[Sample] = []
     for name, labels in outcomes.parts.items():
-        metrics[name] = {label: _whole(rows[kept]) for label, kept in _split(labels)}
+        samples = {label: _sample(rows[kept], _whole) for label, kept in _split(labels)}
+        metrics[name] = {label: sample.figures for label, sample in samples.items()}
+        parts += samples.values()
+    latest = None if outcomes.latest is None else _sample(Scored.of(outcomes.latest), _whole)
+    if latest is not None:
+        metrics["latest"] = latest.figures
+    # Even the true mean is off on the rows that turned out large, so those segments test nothing.
+    by_prediction = [segments[name] for name in PREDICTED_SEGMENTS if name in segments]
+    metrics["n_faults"] = mark_faults(Sample(rows, metrics), by_prediction, parts, latest)
     return metrics
-
-
-def level_key(prefix: str, level: float) -> str:
-    """Return the name of a figure at a level.
-
-    Examples
-    --------
-    >>> level_key("coverage", 0.9), level_key("above", 0.999), level_key("above", 0.05)
-    ('coverage_90', 'above_999', 'above_05')
-    """
-    return f"{prefix}_{f'{level:.12f}'[2:].rstrip('0'):0<2}"
-
-
-def estimate_of(metrics: Mapping[str, Any], name: str) -> Estimate:
-    """Read a figure and its interval back."""
-    return Estimate(*(metrics.get(name + end, np.nan) for end in ("", "_low", "_high")))
-
-
-def judge_slope(metrics: Mapping[str, Any]) -> Judgement:
-    """Return "high" for predictions that are too close to the mean, and "low" for too far."""
-    return estimate_of(metrics, "slope").judge(1, tolerance=0.05, widest=0.6)
 
 
 def to_json(metrics: Mapping[str, Any]) -> str:
@@ -62,6 +53,10 @@ def to_json(metrics: Mapping[str, Any]) -> str:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(strict(metrics), indent=2, ensure_ascii=False) + "\n"
+
+
+def _sample(rows: Scored, figures: Callable[[Scored], Metrics]) -> Sample:
+    return Sample(rows, figures(rows))
 
 
 def _whole(rows: Scored) -> Metrics:
@@ -77,7 +72,7 @@ def _whole(rows: Scored) -> Metrics:
         metrics |= {f"mape_{segment}": errors.mape, f"mae_{segment}": errors.mae}
         metrics[f"bias_{segment}"] = bias
     metrics |= _named("slope", estimates.slope(rows, rows.point))
-    metrics["too_close_to_mean"] = judge_slope(metrics) == "high"
+    metrics["too_close_to_mean"] = SLOPE.at_95(metrics) == "high"
     return metrics | {"gini": estimates.gini(rows, rows.point)}
 
 
@@ -126,7 +121,7 @@ def _segments(rows: Scored) -> dict[str, Bools]:
     segments = {"normal": ~extreme, "extreme": extreme}
     if rows.point is not None:
         top = rows.point > weighted_quantile(rows.point, scores.EXTREME_LEVEL, rows.weights)
-        segments |= {"predicted_normal": ~top, "predicted_extreme": top}
+        segments |= zip(PREDICTED_SEGMENTS, (~top, top), strict=True)
     return segments
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
+from scipy import special
 
 from tailwise import scores
 from tailwise.arrays import Floats
@@ -16,8 +17,9 @@ from tailwise.scores.gains import margin
 from tailwise.scores.segments import ratio, weighted_quantile
 from tailwise.verdicts.quantiles import Quantiles
 
-_BANDS = (0.5, 0.8, 0.9, 0.95, 0.99)
-_UPPER_LEVELS = (0.9, 0.95, 0.99, 0.999)
+BANDS = (0.5, 0.8, 0.9, 0.95, 0.99)
+UPPER_LEVELS = (0.9, 0.95, 0.99, 0.999)
+_LEAST_PIT = 1e-6  # An outcome outside the support still gets a finite normal score.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Outcomes:
         Ways to split the rows, such as ``"groups"``. Each part gets figures of its own.
     point_is_mean
         False for a median, whose total and slope need not match the actual ones.
+    latest
+        The latest of some dated rows, predicted by a second fit on the earlier ones.
     """
 
     y: Floats
@@ -59,6 +63,7 @@ class Outcomes:
     threshold: float | None = None
     parts: Mapping[str, pl.Series] = field(default_factory=dict)
     point_is_mean: bool = True
+    latest: "Outcomes | None" = None
 
     @property
     def has_whole_distribution(self) -> bool:
@@ -76,11 +81,11 @@ class Outcomes:
         if isinstance(given := self.distribution, Quantiles):
             lower = [level for level in self.levels() if level < 0.5 and given.has(1 - level)]
             return tuple(round(1 - 2 * level, 12) for level in reversed(lower))
-        return () if given is None else _BANDS
+        return () if given is None else BANDS
 
     def upper_levels(self) -> tuple[float, ...]:
         """Return the levels at which exceedances are counted."""
-        return _UPPER_LEVELS if self.has_whole_distribution else self.levels()
+        return UPPER_LEVELS if self.has_whole_distribution else self.levels()
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,7 @@ class Scored:
 
     ``losses`` and ``baseline_losses`` hold whichever apply of ``crps``, ``tail_score``,
     ``mse`` and ``mae``. ``covered`` is by band, and ``exceeded`` by level.
+    ``normal_scores`` are the outcomes' PITs as normal deviates: a right model's have variance 1.
     """
 
     y: Floats
@@ -103,6 +109,7 @@ class Scored:
     ranks: scores.Ranks | None
     covered: dict[float, Floats]
     exceeded: dict[float, Floats]
+    normal_scores: Floats | None
     threshold: float
     point_is_mean: bool
 
@@ -131,6 +138,9 @@ class Scored:
             ranks=ranks,
             covered={band: ranks.covered(band) for band in outcomes.bands() if ranks},
             exceeded={level: ranks.exceeded(level) for level in outcomes.upper_levels() if ranks},
+            normal_scores=_normal_scores(ranks)
+            if ranks and outcomes.has_whole_distribution
+            else None,
             threshold=threshold,
             point_is_mean=outcomes.point is not None and outcomes.point_is_mean,
         )
@@ -148,19 +158,29 @@ class Scored:
 
         return replace(self, **{f.name: take(getattr(self, f.name)) for f in fields(self)})
 
+    @property
+    def is_one_period(self) -> bool:
+        """Whether all rows share one time, so that no interval sees the error that they share."""
+        return self.time is not None and bool((self.time == self.time[0]).all())
+
     def mean(self, values: Floats) -> float:
         """Return the weighted mean of one value for each row."""
         return ratio(self.weights @ values, self.weights.sum())
 
-    def margin(self, influence: Floats) -> float:
-        """Return half the width of a 95% interval that respects these rows' dependence."""
+    def margin(self, influence: Floats, level: float = 0.95) -> float:
+        """Return half the width of an interval that respects these rows' dependence."""
         if not self.weights.any():
             return np.inf
-        return margin(influence, self.weights, clusters=self.clusters, time=self.time)
+        return margin(influence, self.weights, clusters=self.clusters, time=self.time, level=level)
 
     def rate(self, values: Floats) -> Floats:
         """Return ``values`` for each unit of exposure; 0 where there is none."""
         return np.divide(values, self.exposure, out=np.zeros(len(self)), where=self.exposure > 0)
+
+
+def _normal_scores(ranks: scores.Ranks) -> Floats:
+    middle = (ranks.prob_below + 1 - ranks.prob_above) / 2
+    return special.ndtri(np.clip(middle, _LEAST_PIT, 1 - _LEAST_PIT))
 
 
 def _losses(

@@ -47,12 +47,16 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Finding:
-    """One question's answer: a figure, and a sentence that says what it means."""
+    """One question's answer: a figure, and a sentence that says what it means.
+
+    A fault also has a few words for the headline.
+    """
 
     topic: str
     figure: str
     text: str
     tone: Tone = "neutral"
+    fault: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,12 @@ class Verdict:
 
     def as_text(self, *tables: TextTable) -> str:
         """Return the verdict for a terminal, with ``tables`` before its findings."""
-        marked = [(finding.tone, finding.text) for finding in self.findings]
-        marked += [("bad", warning) for warning in self.warnings]
-        findings = [
-            textwrap.fill(f"{_MARKS[tone]}  {text}", _TEXT_WIDTH, subsequent_indent="    ")
-            for tone, text in marked
-        ]
-        opening = f"{self.headline}\n{textwrap.fill(self.detail, _TEXT_WIDTH)}".strip()
+        warnings = [_marked("bad", warning) for warning in self.warnings]
+        findings = [_marked(finding.tone, finding.text) for finding in self.findings]
+        lines = [self.headline, *warnings, textwrap.fill(self.detail, _TEXT_WIDTH)]
+        opening = "\n".join(filter(None, lines))
         return "\n\n".join(filter(None, [opening, *map(str, tables), "\n".join(findings)]))
+
+
+def _marked(tone: Tone, text: str) -> str:
+    return textwrap.fill(f"{_MARKS[tone]}  {text}", _TEXT_WIDTH, subsequent_indent="    ")

@@ -9,10 +9,10 @@ from tailwise.arrays import Floats
 from tailwise.evaluation.report import Bars, Chart, Dots, Rule, Section, Text
 from tailwise.evaluation.report.charts import MODEL
 from tailwise.evaluation.sections.bins import Bins
-from tailwise.verdicts import estimates, findings
-from tailwise.verdicts.estimates import Judgement
+from tailwise.verdicts import estimates, faults, findings
+from tailwise.verdicts.estimates import Judgement, estimate_of, level_key
 from tailwise.verdicts.formats import level_name, number, percent, short_numbers
-from tailwise.verdicts.metrics import Metrics, estimate_of, level_key
+from tailwise.verdicts.metrics import Metrics
 from tailwise.verdicts.outcomes import Outcomes, Scored
 from tailwise.verdicts.text import TextTable, Tone
 
@@ -34,7 +34,7 @@ def calibration_section(
         )
     tables, charts = [_exceedances(rows, metrics)], [_rank_chart(rows, ranks, outcomes.levels())]
     if rows.covered and outcomes.distribution is not None:
-        band = findings.main_band(rows)
+        band = faults.main_band(rows.covered)
         size = rows.point
         if size is None:
             size = outcomes.distribution.quantile((1 + band) / 2) / rows.scale
@@ -59,7 +59,7 @@ def _remarks(
 
 def _by_level(rows: Scored, metrics: Metrics) -> TextTable:
     bands = list(rows.covered)[-_MOST_LINES:]
-    judgements = [findings.judge_coverage(metrics, band) for band in bands]
+    judgements = [faults.of_band(band).judge(metrics) for band in bands]
     remarks, tones = _remarks(judgements, "Too narrow", "Too wide")
     lines = []
     for band, remark in zip(bands, remarks, strict=True):
@@ -67,7 +67,7 @@ def _by_level(rows: Scored, metrics: Metrics) -> TextTable:
         ends = percent(held.low), percent(held.high)
         lines.append([level_name(band), percent(held.value), *ends, remark])
     header = ["Band", "Held", "At least", "At most", ""]
-    caption = "A band is marked only if its whole 95% interval is off by enough to matter."
+    caption = "A band is marked only if it is off by enough to matter, and by more than chance."
     return TextTable(header, lines, "Coverage by level", caption, tones=tones, narrow=True)
 
 
@@ -91,7 +91,7 @@ def _by_range(rows: Scored, band: float, size: Floats) -> Chart:
 
 def _exceedances(rows: Scored, metrics: Metrics) -> TextTable:
     levels = list(rows.exceeded)[-_MOST_LINES:]
-    judgements = [findings.judge_exceedances(metrics, level) for level in levels]
+    judgements = [faults.of_quantile(level).judge(metrics) for level in levels]
     remarks, tones = _remarks(judgements, "Too high", "Too low")
     lines = []
     for level, remark in zip(levels, remarks, strict=True):

@@ -1,16 +1,20 @@
 """The tables that name things: groups, rows, features, and what the run noticed."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.report import Section, Text
-from tailwise.verdicts import findings
+from tailwise.verdicts import faults, findings
+from tailwise.verdicts.estimates import estimate_of, level_key
 from tailwise.verdicts.formats import counted, label, level_name, number, percent
-from tailwise.verdicts.metrics import Metrics, estimate_of, level_key
+from tailwise.verdicts.metrics import Metrics
 from tailwise.verdicts.outcomes import Outcomes, Scored
 from tailwise.verdicts.text import TextTable, Tone
+from tailwise.verdicts.verdict import score_table
 
 _MOST_GROUPS = 25
 _MOST_ROWS = 10
@@ -21,16 +25,24 @@ _FEATURES_BESIDE_A_ROW = 3
 _Cell = tuple[str, Tone | None]
 
 
-def baseline_section(metrics: Metrics, context: Context) -> Section:
+def baseline_section(rows: Scored, metrics: Metrics, context: Context) -> Section:
     """Show each score beside the baseline's, and how the rows were chosen."""
     meanings = {
         "crps": "CRPS scores the whole distribution",
         "tail_score": "the tail score its quantiles from 0.9 up",
-        "rmse": "RMSE and MAE score the point prediction",
+        "rmse": "RMSE the mean" if rows.point_is_mean else "MAE the point prediction",
     }
     known = "; ".join(text for name, text in meanings.items() if name in metrics)
-    table = findings.score_table(metrics, f"Lower is better. {known}.")
-    return Section("Is it better than the baseline?", [Text(context.method), table], "Gain")
+    tables = [score_table(metrics, rows.point_is_mean, f"Lower is better. {known}.")]
+    if "latest" in metrics:
+        title = f"On {context.latest}, from a fit on earlier ones"
+        caption = (
+            "A random split lets a model learn from each period. The future gives no such help."
+        )
+        tables.append(
+            replace(score_table(metrics["latest"], rows.point_is_mean, caption), title=title)
+        )
+    return Section("Is it better than the baseline?", [Text(context.method), *tables], "Gain")
 
 
 def groups_section(rows: Scored, metrics: Metrics) -> Section:
@@ -48,7 +60,7 @@ def groups_section(rows: Scored, metrics: Metrics) -> Section:
         for column, (_, tone) in enumerate(line.values(), start=1)
         if tone
     }
-    caption = "Colour marks what chance does not explain; among many groups, a few will be marked."
+    caption = "A band or a bias in red is more than chance explains, even among this many groups."
     if len(groups) > len(names):
         caption += f" These are the largest {len(names)}: metrics.json has all {len(groups):,}."
     table = TextTable(["Group", *cells[0]], lines, caption=caption, tones=tones)
@@ -75,7 +87,7 @@ def worst_rows(
         columns.append(("Predicted", _numbers(outcomes.point[worst])))
     caption = "Check these rows for recording errors first."
     if outcomes.distribution is not None and rows.covered:
-        band = findings.main_band(rows)
+        band = faults.main_band(rows.covered)
         ends = outcomes.distribution[worst].quantile([(1 - band) / 2, (1 + band) / 2])
         columns.append((f"{level_name(band)} band", [" to ".join(_numbers(row)) for row in ends]))
     if outcomes.has_whole_distribution and rows.ranks is not None:
@@ -114,7 +126,7 @@ def _ids(context: Context) -> list[pl.Series]:
 
 def _group_cells(rows: Scored, group: Metrics) -> dict[str, _Cell]:
     def fault(judgement: str) -> Tone | None:
-        return "bad" if judgement in ("low", "high") else None
+        return "bad" if judgement in faults.FAULTS else None
 
     cells: dict[str, _Cell] = {"Rows": (f"{group['n_rows']:,}", None)}
     if "gain" in group:
@@ -122,11 +134,11 @@ def _group_cells(rows: Scored, group: Metrics) -> dict[str, _Cell]:
         cells["Gain"] = percent(gain.value), findings.gain_tone(gain)
         cells["95% interval"] = findings.interval_text(gain), None
     if rows.covered:
-        band = findings.main_band(rows)
+        band = faults.main_band(rows.covered)
         held = percent(group[level_key("coverage", band)])
-        cells[f"{level_name(band)} band held"] = held, fault(findings.judge_coverage(group, band))
+        cells[f"{level_name(band)} band held"] = held, fault(faults.of_band(band).judge(group))
     if rows.point is not None:
-        tone = fault(findings.judge_total(group)) if rows.point_is_mean else None
+        tone = fault(faults.TOTAL.judge(group))
         cells["Bias"] = percent(group["bias"], signed=True), tone
         cells |= {"MAPE": (percent(group["mape"]), None), "MAE": (number(group["mae"]), None)}
     return cells

@@ -9,9 +9,10 @@ from tailwise.evaluation.report.charts import ACTUAL, MODEL, REFERENCE, Scale
 from tailwise.evaluation.report.page import Block
 from tailwise.evaluation.sections.bins import Bins
 from tailwise.scores.segments import weighted_quantile
-from tailwise.verdicts import findings
+from tailwise.verdicts import faults, findings
+from tailwise.verdicts.estimates import estimate_of
 from tailwise.verdicts.formats import number, percent
-from tailwise.verdicts.metrics import Metrics, estimate_of
+from tailwise.verdicts.metrics import Metrics
 from tailwise.verdicts.outcomes import Scored
 from tailwise.verdicts.text import TextTable, Tone
 
@@ -41,7 +42,7 @@ def slope_section(rows: Scored, point: Floats, metrics: Metrics, context: Contex
         why = Text(
             "These are quantiles, not means, so neither their slope nor their total is judged."
         )
-    blocks: list[Block] = [why, _slope_chart(rows, point, metrics), _totals(rows, metrics)]
+    blocks: list[Block] = [why, _slope_chart(rows, point, metrics), _totals(metrics)]
     return Section("Are the predictions too close to the mean?", blocks, "Slope and totals")
 
 
@@ -127,7 +128,7 @@ def _slope_chart(rows: Scored, point: Floats, metrics: Metrics) -> Chart:
     return Chart("Actual on predicted", "Mean prediction", "Mean actual value", layers, caption)
 
 
-def _totals(rows: Scored, metrics: Metrics) -> TextTable:
+def _totals(metrics: Metrics) -> TextTable:
     segments = metrics["segments"]
     parts = {
         "All": metrics,
@@ -144,7 +145,7 @@ def _totals(rows: Scored, metrics: Metrics) -> TextTable:
     tones: dict[tuple[int, int], Tone] = {
         (2, place): "bad"
         for place, part in enumerate(parts.values(), start=1)
-        if rows.point_is_mean and findings.judge_total(part) in ("low", "high")
+        if faults.TOTAL.judge(part) in faults.FAULTS
     }
     caption = (
         "Rows are split by predicted value. The last two lines are a 95% interval. Where a few "
