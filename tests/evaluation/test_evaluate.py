@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from benchmarks import verdicts
@@ -56,6 +57,16 @@ def test_no_more_than_100_000_rows_are_held_out():
     ones = np.ones(600_000)
     _, scored = Labelled(pl.DataFrame({"x": ones}), ones, ones).split(0.2, 0)
     assert len(scored) == 100_000
+
+
+@pytest.mark.parametrize("shape", [0.0, 0.5])
+def test_the_report_gives_the_tail_index_with_an_interval_that_holds_the_truth(shape):
+    y = stats.genpareto.rvs(shape, size=20_000, random_state=0)
+    found = evaluate(constant(), np.zeros((len(y), 1)), y)
+    assert found.metrics["tail_shape_low"] < shape < found.metrics["tail_shape_high"] < shape + 0.3
+    assert found.metrics["tail_index_low"] < (1 / shape if shape else np.inf)
+    assert (1 / shape if shape else np.inf) <= found.metrics["tail_index_high"]
+    assert "How heavy is the tail?" in [section.title for section in found.report.sections]
 
 
 def test_a_likely_leak_is_named_in_the_verdict():

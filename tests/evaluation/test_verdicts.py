@@ -149,7 +149,8 @@ def test_steady_dated_rows_pass_and_a_time_column_needs_no_second_fit():
     X, y = dated(0, late_spread=1)
     model = TailRegressor(model="constant", random_state=0)
     found = evaluate(model, X, y)
-    assert (found.verdict.findings[-1].topic, found.metrics["n_faults"]) == ("Latest rows", 0)
+    assert found.verdict.findings[-1].topic.endswith("on the latest rows")
+    assert found.metrics["n_faults"] == 0
     assert "latest" not in evaluate(model.set_params(time_col="sold"), X, y).metrics
 
 

@@ -17,7 +17,7 @@ from tailwise.errors import DataError
 from tailwise.evaluation.holdout import has_own_point
 from tailwise.preprocessing.encoders import Categories, Dates
 from tailwise.regression.regressor import Point, TailRegressor
-from tailwise.values.days import ORDERS
+from tailwise.values.days import FORMATS
 from tailwise.values.names import find_column, is_named_as_id, listed, match_column, match_columns
 
 _ROWS_PER_CALL = 1 << 16
@@ -144,7 +144,7 @@ def _reading_of(model: TailRegressor) -> Reading:
     types = {}
     for column in model.features_.columns:
         if isinstance(column, Dates):
-            order = column.format if column.format in ORDERS else None
+            order = column.format if column.format in FORMATS else None
             types[column.name] = ColumnType("date", order)
         else:
             types[column.name] = ColumnType("text" if isinstance(column, Categories) else "empty")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,6 +11,9 @@ from tailwise.engine.dataset import TrainingCurve
 from tailwise.evaluation.report import Section
 from tailwise.verdicts.metrics import Metrics
 from tailwise.verdicts.verdict import Subject
+
+if TYPE_CHECKING:
+    from tailwise.engine.tail import TailFit
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Context(Subject):
         of that, and its features.
     importances
         Each feature's share in the model.
+    tail
+        The tail that the model fitted to outcomes.
     notes
         What else is worth knowing.
     extra_sections
@@ -44,6 +50,7 @@ class Context(Subject):
     features: pl.DataFrame | None = None
     importances: Mapping[str, float] = field(default_factory=dict)
     curves: Sequence[TrainingCurve] = ()
+    tail: "TailFit | None" = None
     notes: Sequence[str] = ()
     extra_sections: Callable[[Metrics], Iterable[Section]] = lambda metrics: ()
 

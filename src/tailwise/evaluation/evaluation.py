@@ -9,7 +9,7 @@ from tailwise.atomic import PathLike, write_file
 from tailwise.evaluation.acceptance import METRICS_FILE
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.report import Report, Section
-from tailwise.evaluation.sections import calibration, details, errors, pricing, training
+from tailwise.evaluation.sections import calibration, details, errors, pricing, tail, training
 from tailwise.verdicts.formats import label
 from tailwise.verdicts.metrics import Metrics, measure, to_json
 from tailwise.verdicts.outcomes import Outcomes, Scored
@@ -32,7 +32,8 @@ class Evaluation:
     @cached_property
     def metrics(self) -> Metrics:
         """The figures of ``metrics.json``, by name."""
-        return measure(self.outcomes, self._rows)
+        fit = self.context.tail
+        return measure(self.outcomes, self._rows) | ({} if fit is None else tail.tail_figures(fit))
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -84,6 +85,8 @@ class Evaluation:
             yield errors.slope_section(rows, point, metrics, context)
         if rows.ranks is not None:
             yield calibration.calibration_section(self.outcomes, rows, rows.ranks, metrics)
+        if context.tail is not None:
+            yield tail.tail_section(context.tail)
         if point is not None and context.features is not None:
             yield pricing.ranking_section(rows, point, metrics, context)
         if point is not None and features.width:

@@ -216,6 +216,7 @@ def describe(model: "TailRegressor", context: Context) -> Context:
         context,
         importances=model.importances_,
         curves=model.curves_,
+        tail=model.tail_,
         warnings=leaks,
         notes=[note for note in model.notes_ if note not in leaks],
     )

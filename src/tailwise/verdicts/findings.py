@@ -184,7 +184,7 @@ def _latest(findings: Sequence[Finding], name: str) -> Finding:
     first = (shown or findings)[0]
     text = " ".join(found.text for found in shown or findings[:2])
     return Finding(
-        "Latest rows",
+        f"{first.topic}, on the latest rows",
         first.figure,
         f"On {name}, from a fit on earlier ones, {_uncapitalised(text)}",
         first.tone,
