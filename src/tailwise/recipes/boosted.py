@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 import xgboost as xgb
-from scipy import optimize
+from scipy import optimize, special
 from torch import Tensor
 
 from tailwise.arrays import Bools, Floats, Floats32
 from tailwise.engine.dataset import Rows, TrainingCurve
 from tailwise.engine.trees import SQUARED, Boosting, Objective, Trees
 from tailwise.errors import DataError
+from tailwise.losses import Loss
 from tailwise.recipes.own_loss import call_own_loss
 from tailwise.recipes.task import Learned, Task
 from tailwise.registry.models import MODELS, OWN_LOSS
@@ -57,22 +58,34 @@ def boosting_for(task: Task) -> Boosting:
 
 def grow(task: Task, learn_from: Bools | None = None) -> tuple[Trees, Floats]:
     """Return trees that minimise the task's loss, and each row's out-of-fold point."""
-    boosting, level = boosting_for(task), task.choice.level
+    boosting = boosting_for(task)
     if task.choice.is_squared:
         objective = SQUARED
-    elif level is not None:
-        # XGBoost sets each leaf to a quantile of its errors, since these have no curvature.
-        loss = task.built_in_loss()
-        objective = Objective(
-            "reg:quantileerror", loss, lambda y, w: float(weighted_quantile(y, level, w))
-        )
-        boosting = replace(boosting, parameters={"quantile_alpha": level})
     elif task.choice.name == OWN_LOSS:
         objective = _own_objective(task)
-    else:
-        loss = task.built_in_loss()
+    elif (loss := task.built_in_loss()).level is None:
         objective = _objective(loss, loss.slope)
+    else:
+        objective = _quantile(loss, loss.level)
+        # A leaf of n rows tells of its quantile in proportion to n * level * (1 - level).
+        min_leaf = boosting.min_leaf / (4 * loss.level * (1 - loss.level))
+        boosting = replace(boosting, min_leaf=min_leaf)
     return Trees.fit(task.sample, boosting, task.settings, objective, learn_from)
+
+
+def _quantile(loss: Loss, level: float) -> Objective:
+    """Boost the pinball loss. XGBoost's own objective differs by version: 3.4 made it smooth.
+
+    The expected loss has the density at the quantile as its curvature. That of normal errors,
+    relative to their density at the median, scales the absolute error's weights 1 / (2 |error|).
+    """
+    size = np.exp(-(special.ndtri(level) ** 2) / 2) / 2
+
+    def slopes(points: Floats, y: Floats) -> Floats:
+        return np.where(points == y, 0, (points > y) - level)
+
+    objective = _objective(loss, slopes, lambda points, y: np.full(len(y), size))
+    return replace(objective, start=lambda y, weights: float(weighted_quantile(y, level, weights)))
 
 
 def _own_objective(task: Task) -> Objective:
@@ -104,12 +117,14 @@ def _own_objective(task: Task) -> Objective:
     return _objective(losses, slopes)
 
 
-def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
+def _objective(
+    losses: PairFunction, slopes: PairFunction, sizes: PairFunction | None = None
+) -> Objective:
     """Boost by iteratively reweighted least squares, from any multiple of the loss's slopes.
 
     A row's curvature is its slope over its error. The second derivative would be 0 far from the
     target, and leave steps unbounded. Near the target, where a kink would make it infinite, it is
-    taken a typical error away.
+    taken a typical error away. ``sizes`` stands in for the slopes there.
     """
 
     def derivatives(margin: Floats32, data: xgb.DMatrix) -> tuple[Floats, Floats]:
@@ -117,7 +132,7 @@ def _objective(losses: PairFunction, slopes: PairFunction) -> Objective:
         errors = points - y
         reach = max(np.abs(errors).mean() / 2, _LEAST_REACH)
         errors[np.abs(errors) < reach] = reach
-        curvature = np.abs(slopes(y + errors, y) / errors)
+        curvature = np.abs((sizes or slopes)(y + errors, y) / errors)
         unit = np.median(curvature) or curvature.mean() or 1.0  # A leaf's least weight is in rows.
         weights = (data.get_weight() if len(data.get_weight()) else 1.0) / unit
         return weights * slopes(points, y), weights * np.maximum(curvature, _LEAST_CURVATURE * unit)
