@@ -7,6 +7,7 @@ import pytest
 
 from tailwise import DataError, read_table
 from tailwise.data import ReadOptions, ReadWarning, read
+from tailwise.values import slicing
 
 
 @pytest.fixture
@@ -153,6 +154,13 @@ def test_eight_digits_are_a_date_only_under_that_name(saved):
     assert frame.row(0) == (date(2024, 1, 31), 20240131)
 
 
+def test_serial_days_are_dates_only_under_that_name_and_unless_a_model_saw_numbers(saved):
+    path = saved("sale_date,price\n45322,45322\n45323,45323\n")
+    assert read_table(path).row(0) == (date(2024, 1, 31), 45322)
+    earlier = read(saved("sale_date,price\n5,1\n")).reading
+    assert read(path, earlier=earlier).frame.row(0) == (45322, 45322)
+
+
 def test_a_column_of_words_is_not_taken_for_numbers_with_strays(saved):
     with pytest.raises(DataError, match=r"has none: row 2 holds 'roof'.*numbers are 'cost'"):
         read(saved("job,cost\nroof,1\ndoor,2\n")).numbers("job")
@@ -190,7 +198,7 @@ def test_a_models_reading_settles_only_what_a_new_file_leaves_open(column, saved
 
 
 def test_a_rare_spelling_of_a_code_is_merged_but_never_against_categorical(column):
-    cells = ["MW"] * 40 + ["mw"] + ["Paris"] * 30 + ["PARIS"] * 12
+    cells = ["MW"] * 40 + ["mw"] + ["Paris"] * 30 + ["PARIS"] * 12 + ["Paris.", "\uff30aris"]
     assert set(column(*cells)) == {"MW", "Paris"}
     assert column(*cells, categorical="x") == cells
 
@@ -258,3 +266,17 @@ def test_one_flag_reads_all_strays_as_missing_and_counts_them(column, saved):
     assert column("3", "ask", earlier=earlier) == [3, None]
     with pytest.raises(DataError, match="decimal mark"):
         column("1.5", "2.25", "3,5", strays="missing")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["$1", "$2", "$3.5"],
+        ["31/01/2024", "13/02/2024", "14/02/2024 18:30"],
+        ["2024-03-30 20:00+01:00", "2024-03-30 21:00+01:00", "2024-03-31 20:00+02:00"],
+    ],
+)
+def test_a_column_parsed_in_parts_is_the_column_parsed_whole(column, monkeypatch, cells):
+    whole = column(*cells)
+    monkeypatch.setattr(slicing, "ROWS_AT_ONCE", 2)
+    assert column(*cells) == whole

@@ -104,7 +104,7 @@ def test_stray_spellings_merge_unless_the_column_is_named_categorical():
     column, note = learn(series)
     assert list(column.keys) == ["MW", "Paris"]
     assert "'PARIS' as 'Paris'" in note or "'mw' as 'MW'" in note
-    assert_array_equal(column.encode(pl.Series(["mw", "paris"]))[:, 0], [0, 1])
+    assert_array_equal(column.encode(pl.Series(["mw", "paris", "Paris."]))[:, 0], [0, 1, 1])
     exact = learn(series, categorical=True)[0]
     assert list(exact.keys) == ["MW", "mw", "PARIS", "Paris"]
     kept = exact.keeping(np.array([True, False, True, True]))
@@ -121,7 +121,7 @@ def test_a_spelling_between_two_labels_is_unseen_and_numbers_match_their_text():
 
 def test_the_labels_of_a_first_release_model_are_encoded_as_they_were():
     column = Categories("a", np.array(["", "1", "250", "mw"], dtype=object))
-    labels = pl.Series(["MW", " mW", "250.00", "250.0", "TRUE", None, "kW"])
+    labels = pl.Series(["MW", " mW", "250.00", "250.0", "TRUE", None, "mw."])
     assert_array_equal(column.encode(labels)[:, 0], [3, 3, 2, 2, 1, 0, np.nan])
 
 

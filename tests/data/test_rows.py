@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tailwise import DataError, read_table
 from tailwise.cli import run
 from tailwise.data import ReadOptions, ReadWarning, read, read_blocks, read_panel, source
+from tailwise.data.rows import survey
 from tailwise.notes import kind_of
 
 HEADER = "town,sold,price\n"
@@ -33,6 +34,8 @@ CLUTTER = {
     "total called all": (PLAIN + "All towns,,105.5\n", {6: "total"}),
     "units": (HEADER + ",day,CHF\n" + BODY, {2: "second header"}),
     "one unit": (HEADER + ",-,CHF\n" + BODY, {2: "second header"}),
+    "no units": (HEADER + ",,-\n" + BODY, {2: "second header"}),
+    "code fence": (f"```csv\n{PLAIN}```\n", {1: "title", 7: "line of text"}),
     "units for all": (HEADER + "name,day,CHF\n" + BODY, {2: "second header"}),
     "empty rows": (PLAIN.replace("Chur", "\n,,\nChur"), {4: "empty", 5: "empty"}),
     "repeated header": (PLAIN.replace("Chur", HEADER + "Chur"), {4: "repeated header"}),
@@ -202,6 +205,8 @@ def test_rows_are_skipped_by_text_by_number_or_by_a_gap(saved):
 def test_a_file_read_in_blocks_loses_the_same_rows(saved, monkeypatch, subtotals):
     monkeypatch.setattr(source, "FIRST_BLOCK_BYTES", 3000)
     monkeypatch.setattr(source, "BLOCK_BYTES", 3000)
+    monkeypatch.setattr(survey, "_N_TRIED", 30)
+    monkeypatch.setattr(survey, "ROWS_AT_ONCE", 250)
     rows, data = [], list(claims(0, 900))
     for start in range(0, 900, 300):
         rows += (part := data[start : start + 300])

@@ -111,6 +111,20 @@ def test_any_error_in_a_sheet_is_missing(tmp_path, error):
     assert read_table(tmp_path / "b")["price"].to_list() == [1, None, 3]
 
 
+def test_a_workbook_whose_xml_names_an_unknown_encoding_is_damaged(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Data=[["a", "b"], [1, 2]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "b", "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name,
+                old.read(name).replace(b"UTF-8", b"UTF8F-8")
+                if "workbook" in name
+                else old.read(name),
+            )
+    with pytest.raises(DataError, match="damaged"):
+        read_table(tmp_path / "b")
+
+
 def test_a_merged_id_is_on_each_row_and_a_styled_cell_far_away_is_nothing(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         book.add_worksheet("Empty")

@@ -17,11 +17,11 @@ from tailwise.data.formats.delimited import DelimitedFile
 from tailwise.data.formats.parquet import ParquetFile
 from tailwise.data.formats.workbook import WorkbookFile
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
-from tailwise.data.rows.candidates import condense, find_candidates
+from tailwise.data.rows.candidates import find_candidates, summed_columns
 from tailwise.data.rows.footers import N_BOTTOM_ROWS
 from tailwise.data.rows.layout import Layout
 from tailwise.data.rows.skipping import HARMLESS, RowFilter, RowReport, without_blank_columns
-from tailwise.data.rows.totals import find_totals
+from tailwise.data.rows.survey import survey_totals, survey_whole
 from tailwise.data.source import Source, as_file, file_format
 from tailwise.data.table import ReadWarning, Table, raise_problems
 from tailwise.errors import DataError
@@ -101,8 +101,8 @@ def read_leniently(
         layout, rows = file.layout, RowFilter(file.layout, options)
         plain = PlainNumbers(_maybe_plain(layout, [*options.categorical, *ids], earlier))
         cells = rows.without_footers(_gather(file, rows, plain))
-    if layout and (found := find_candidates(cells, layout, options.keep, True, True)).height:
-        cells = rows.without(cells, find_totals(condense(cells, found, layout)))
+    if layout:
+        cells = rows.without(cells, survey_whole(cells, layout, options.keep))
     options = options.after(earlier, cells.columns[1:])
     cells, report = rows.finish(cells, options)
     cells = without_blank_columns(cells, layout)
@@ -124,13 +124,16 @@ def read_blocks(
         file = _open(path, options, earlier, whole=False)
         rows, totals = RowFilter(file.layout, options), None
         seen: dict[str, ColumnType] = {}
-        for cells, candidates, is_whole in _with_candidates(file, rows):
-            if candidates.height:
-                totals = _all_totals(file, options) if totals is None else totals
+        layout, keep = file.layout, options.keep
+        for cells, at_start, at_end in _data_blocks(file, rows):
+            if layout and find_candidates(cells, layout, keep, at_start, at_end).height:
+                if totals is None:  # Whether a row adds up takes a pass over the whole file.
+                    blocks = _data_blocks(file, RowFilter(layout, options))
+                    totals = survey_totals(blocks, layout, keep, summed_columns(layout))
                 cells = rows.without(cells, totals)
             cells, report = rows.finish(cells, options)
-            if is_whole:
-                cells = without_blank_columns(cells, file.layout)
+            if at_start and at_end:
+                cells = without_blank_columns(cells, layout)
             dropped = match_columns(options.drop, cells.columns[1:])
             kept = [name for name in cells.columns[1:] if name not in dropped]
             found = (find_column(name, kept) for name in (kept if columns is None else columns))
@@ -163,45 +166,33 @@ def _gather(file: _File, rows: RowFilter, plain: PlainNumbers) -> pl.DataFrame:
     """Return all the cells, unless they take far more memory than the file's size accounts for."""
     blocks, n_held = [], 0
     for block in file.blocks(plain.floats):
-        blocks.append(cells := plain.convert(rows.without_filler(block)))
+        cells = plain.convert(rows.without_filler(block))
         if isinstance(file, DelimitedFile):
+            *columns, beyond = cells.get_columns()
+            if not beyond.count():  # As is usual for the column past the header's last.
+                cells = pl.DataFrame([*columns, pl.Series(beyond.name).clear(cells.height)])
             # Polars does not count the 16 bytes that each cell of text takes, even an empty one.
-            n_texts = cells.height * cells.select(pl.col(pl.String)).width
+            n_texts = cells.height * sum(dtype == pl.String for dtype in cells.dtypes)
             n_held += int(cells.estimated_size()) + 16 * n_texts
             limit = limits.FREE_TABLE_BYTES + int(limits.TABLE_BYTES_PER_BYTE * file.n_bytes)
             remedy = "Most of its cells are empty or very short. Save it as Parquet."
             n_bytes = n_held + 64 * rows.n_noted
             limits.require_within(n_bytes, limit, "bytes of memory for this file", remedy)
+        blocks.append(cells)
     return pl.concat(blocks, how="vertical_relaxed")
 
 
-def _with_candidates(
-    file: _File, rows: RowFilter
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, bool]]:
-    """Yield each block, its rows that may be totals, and whether it is the whole table."""
-
-    def marked(cells: pl.DataFrame, at_end: bool) -> tuple[pl.DataFrame, pl.DataFrame, bool]:
-        layout, keep = file.layout, rows.options.keep
-        found = find_candidates(cells, layout, keep, at_start, at_end) if layout else cells.clear()
-        return cells, found, at_start and at_end
-
+def _data_blocks(file: _File, rows: RowFilter) -> Iterator[tuple[pl.DataFrame, bool, bool]]:
+    """Yield each block without filler and footers, whether it is the first, and the last."""
     blocks = map(rows.without_filler, file.blocks())
     held, at_start = next(blocks), True
     for block in blocks:
         # The last rows wait for the next block, since they may be the start of a footer.
         if held.height > N_BOTTOM_ROWS:
-            yield marked(held.head(-N_BOTTOM_ROWS), at_end=False)
+            yield held.head(-N_BOTTOM_ROWS), at_start, False
             held, at_start = held.tail(N_BOTTOM_ROWS), False
         held = pl.concat([held, block])
-    yield marked(rows.without_footers(held), at_end=True)
-
-
-def _all_totals(file: _File, options: ReadOptions) -> pl.DataFrame:
-    """Go through a file once more, a block at a time, to see which rows add up."""
-    assert file.layout
-    blocks = _with_candidates(file, RowFilter(file.layout, options))
-    parts = [condense(cells, found, file.layout) for cells, found, _ in blocks if cells.height]
-    return find_totals(pl.concat(parts))
+    yield rows.without_footers(held), at_start, True
 
 
 def _typed(

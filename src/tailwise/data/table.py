@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from tailwise.data.columns.conversion import ColumnConverter
-from tailwise.data.formats.blocks import ROW
+from tailwise.data.formats.blocks import ROW, without_columns
 from tailwise.data.reading import ColumnType, Reading, ReadOptions
 from tailwise.errors import DataError
 from tailwise.values import numbers
@@ -59,7 +59,7 @@ class Table:
             return self
         types = {name: type for name, type in self.reading.columns.items() if name not in names}
         note = f"Left out {listed(names)}, which is the unnamed index of a saved frame."
-        frame, reading = self.frame.drop(names), replace(self.reading, columns=types)
+        frame, reading = without_columns(self.frame, names), replace(self.reading, columns=types)
         return replace(self, frame=frame, reading=reading, notes=[*self.notes, note], index=())
 
     def numbers(self, name: str) -> pl.Series:

@@ -19,7 +19,7 @@ from tailwise.values import dates
 from tailwise.values.cells import blanked
 from tailwise.values.days import ORDERS, parse_day
 from tailwise.values.kinds import is_text, kind_of_feature
-from tailwise.values.spellings import describe_strays, stray_spellings
+from tailwise.values.spellings import describe_strays, loosely, stray_spellings
 
 # Numbers are stored as float32, so a column this much larger than its range is centred first.
 _NARROW = 1000
@@ -64,11 +64,13 @@ class Categories:
 
     ``keys`` holds each code's spelling. Unless ``exact``, another spelling gets a key's code if it
     differs from that key alone, and only in case or in how a whole number or a truth is written.
+    If ``is_loose``, it may also differ in width, spacing or a full stop.
     """
 
     name: str
     keys: np.ndarray
     exact: bool = False
+    is_loose: bool = False
     width = 1
 
     @property
@@ -86,7 +88,7 @@ class Categories:
     @cached_property
     def _folded_codes(self) -> dict[str, float]:
         codes: dict[str, float] = {}
-        for code, key in enumerate(map(_folded, self.keys)):
+        for code, key in enumerate(map(self._fold, self.keys)):
             codes[key] = np.nan if key in codes else code
         return codes
 
@@ -95,7 +97,10 @@ class Categories:
             return code
         if self.exact and isinstance(label, str):
             return np.nan
-        return self._folded_codes.get(_folded(spelling), np.nan)
+        return self._folded_codes.get(self._fold(spelling), np.nan)
+
+    def _fold(self, spelling: str) -> str:
+        return _loosely_folded(spelling) if self.is_loose else _folded(spelling)
 
     def encode(self, series: pl.Series) -> Floats:
         code_of = cache(self._code)
@@ -219,6 +224,10 @@ def _folded(spelling: str) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else _TRUTH.get(key, key)
 
 
+def _loosely_folded(spelling: str) -> str:
+    return _folded(loosely(spelling) or spelling)  # A lone full stop is not the missing label.
+
+
 def _learn_categories(series: pl.Series, exact: bool) -> tuple[Categories | None, str | None]:
     labels = series.alias("label").value_counts()
     if len(series) >= _MIN_ROWS_OF_AN_ID and len(labels) > _ID_SHARE * len(series):
@@ -231,10 +240,10 @@ def _learn_categories(series: pl.Series, exact: bool) -> tuple[Categories | None
     counts: Counter[str] = Counter()
     for label, count in labels.iter_rows():
         counts[_spelling(label)] += count
-    strays = {} if exact else stray_spellings(counts, _folded)
+    strays = {} if exact else stray_spellings(counts, _loosely_folded)
     keys = sorted(counts.keys() - strays.keys(), key=lambda key: (_folded(key), key))
     note = describe_strays(series.name, strays) if strays else None
-    return Categories(series.name, np.array(keys, dtype=object), exact), note
+    return Categories(series.name, np.array(keys, dtype=object), exact, is_loose=True), note
 
 
 def _learn_dates(series: pl.Series) -> Dates:

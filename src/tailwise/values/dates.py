@@ -9,6 +9,7 @@ import polars as pl
 
 from tailwise.errors import DataError
 from tailwise.values.days import FISCAL, FORMATS, parse_day
+from tailwise.values.slicing import in_slices
 from tailwise.values.zones import in_zone
 
 # The format of a column whose dates read the same in any order, such as 2026-01-31.
@@ -61,10 +62,10 @@ def find_format(text: pl.Series, prefer: str | None = None) -> str | None:
         return ANY_ORDER
     if not is_date(text.drop_nulls().head(_N_PROBED)).all() or text.null_count() == len(text):
         return None
-    parts = _split(text.drop_nulls().unique())
-    if parts["day"].has_nulls() or parse_clock(parts["clock"].drop_nulls()).has_nulls():
+    cells = _days_of(text.drop_nulls().unique())
+    if cells.has_nulls():
         return None
-    days = parts["day"].unique().sort().to_list()
+    days = cells.unique().sort().to_list()
     readings = {order: [parse_day(day, order) for day in days] for order in FORMATS}
     whole = {order: [d for d in dates if d] for order, dates in readings.items() if all(dates)}
     if not whole:
@@ -83,25 +84,20 @@ def parse(text: pl.Series, format: str = ANY_ORDER) -> pl.Series:
     """Return the cells as dates, or as datetimes if any has a time of day. Others give null."""
     if (iso := parse_iso(text)) is not None:
         return iso
-    parts = _split(text)
-    days = parts["day"].drop_nulls().unique()
-    order = "day" if format == ANY_ORDER else format
-    dates = pl.Series([parse_day(day, order) for day in days], dtype=pl.Date)
-    values = parts["day"].replace_strict(days, dates, default=None, return_dtype=pl.Date)
-    if parts["clock"].null_count() < len(text):
-        values = values.cast(pl.Datetime("us")) + parse_clock(parts["clock"].fill_null("0:00"))
-    if parts["zone"].null_count() < len(text):
-        values = _in_zone(values, parts["zone"])
+    values = _on_the_wall(text, "day" if format == ANY_ORDER else format)
+    if values.dtype != pl.Date and (offsets := _offsets(text)).count():
+        # A time without an offset, among times with one, is no known instant.
+        values = in_zone((values - offsets).dt.replace_time_zone("UTC"), offsets)
     return values.alias(text.name)
 
 
+@in_slices
 def is_date(text: pl.Series) -> pl.Series:
     """Say which cells are dates in some order."""
-    parts = _split(text)
-    days = parts["day"].drop_nulls().unique()
-    known = [day for day in days if any(parse_day(day, order) for order in FORMATS)]
-    on_the_clock = parse_clock(parts["clock"].fill_null("0:00")).is_not_null()
-    return (parts["day"].is_in(known) & on_the_clock).fill_null(False)
+    days = _days_of(text)
+    distinct = days.drop_nulls().unique()
+    known = [day for day in distinct if any(parse_day(day, order) for order in FORMATS)]
+    return days.is_in(known).fill_null(False)
 
 
 def is_named_as_date(name: str) -> bool:
@@ -109,6 +105,7 @@ def is_named_as_date(name: str) -> bool:
     return bool(re.search(r"(?i)(?:\b|_)(?:date|datum|fecha|datetime|timestamp)(?:\b|_)", name))
 
 
+@in_slices
 def parse_clock(text: pl.Series) -> pl.Series:
     """Return times of day (``18:30``, ``18.30.00``, ``6:30 PM``) as durations from midnight."""
     parts = text.str.to_lowercase().str.extract_groups(rf"^\s*{_CLOCK}\s*$").struct.unnest()
@@ -125,6 +122,7 @@ def parse_clock(text: pl.Series) -> pl.Series:
     return parts.select(valid.alias(text.name)).to_series()
 
 
+@in_slices
 def parse_duration(text: pl.Series) -> pl.Series:
     """Return hours, minutes and seconds (``36:15``, ``-0:30:05.5``) as durations, or else null."""
     parts = text.str.extract_groups(_DURATION).struct.unnest()
@@ -140,6 +138,40 @@ def parse_duration(text: pl.Series) -> pl.Series:
 def _split(text: pl.Series) -> pl.DataFrame:
     spaced = text.str.strip_chars().str.replace(_COMPACT, "${1} ${2}:${3}:${4}")
     return spaced.str.extract_groups(_STAMP).struct.unnest()
+
+
+@in_slices
+def _days_of(text: pl.Series) -> pl.Series:
+    """Return the part of each cell that names the day, or null if its time of day is none."""
+    parts = _split(text)
+    is_wrong = parse_clock(parts["clock"]).is_null() & parts["clock"].is_not_null()
+    return parts["day"].set(is_wrong, None)
+
+
+@in_slices
+def _on_the_wall(text: pl.Series, order: str) -> pl.Series:
+    """Return the dates, or the times as a clock on the wall shows them."""
+    parts = _split(text)
+    days = parts["day"].drop_nulls().unique()
+    dates = pl.Series([parse_day(day, order) for day in days], dtype=pl.Date)
+    values = parts["day"].replace_strict(days, dates, default=None, return_dtype=pl.Date)
+    if not parts["clock"].count():
+        return values
+    return values.cast(pl.Datetime("us")) + parse_clock(parts["clock"].fill_null("0:00"))
+
+
+@in_slices
+def _offsets(text: pl.Series) -> pl.Series:
+    """Return the offset from UTC that each cell states, or null."""
+    # Most columns have none, and are spared a second split.
+    if not text.str.contains(rf"(?i){_ZONE}\s*$").any():
+        return pl.Series("offset", dtype=pl.Duration("us")).extend_constant(None, len(text))
+    zones = _split(text)["zone"]
+    parts = zones.str.extract_groups("(?<sign>[-+])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?")
+    minutes = 60 * pl.col("hours").cast(pl.Int64) + pl.col("minutes").cast(pl.Int64).fill_null(0)
+    signed = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
+    offsets = parts.struct.unnest().select(offset=pl.duration(minutes=signed)).to_series()
+    return offsets.set(zones.is_null(), None)
 
 
 def parse_iso(text: pl.Series) -> pl.Series | None:
@@ -207,14 +239,3 @@ def _grid_fill(dates: list[date]) -> float:
     steps = sorted(12 * day.year + day.month if monthly else day.toordinal() for day in distinct)
     gaps = [later - earlier for earlier, later in pairwise(steps)]
     return len(gaps) * min(gaps) / sum(gaps) if gaps else 1.0
-
-
-def _in_zone(wall: pl.Series, zones: pl.Series) -> pl.Series:
-    """Return instants, in a time zone that shows the clock times as they were written."""
-    parts = zones.str.extract_groups("(?<sign>[-+])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?")
-    minutes = 60 * pl.col("hours").cast(pl.Int64) + pl.col("minutes").cast(pl.Int64).fill_null(0)
-    signed = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
-    offsets = parts.struct.unnest().select(pl.duration(minutes=signed)).to_series()
-    # A time without an offset, among times with one, is no known instant.
-    instants = (wall - offsets).dt.replace_time_zone("UTC").set(zones.is_null(), None)
-    return in_zone(instants, offsets)

@@ -10,7 +10,7 @@ from tailwise.values import dates, numbers
 from tailwise.values.cells import DATE, NEVER_CATEGORIES, NUMBER, blanked, classify, is_missing_word
 from tailwise.values.names import category_key
 from tailwise.values.spellings import is_common
-from tailwise.values.timestamps import from_compact
+from tailwise.values.timestamps import from_compact, from_numbers
 
 Kind = Literal["number", "date", "time", "duration", "boolean", "text", "empty"]
 
@@ -33,7 +33,7 @@ _ADDRESS = rf"^\s*{_BYTE}(?:\.{_BYTE}){{3}}\s*$"
 
 def kind_of(column: pl.Series) -> Kind:
     """Return a column's kind. Stray cells do not change it: the conversion names them."""
-    if _holds_compact_dates(column):
+    if _holds_numbered_dates(column):
         return "date"
     if column.dtype == pl.String:
         return _kind_of_text(column)
@@ -149,14 +149,16 @@ def is_told_by_spelling(text: pl.Series) -> bool:
     return any(len(top) == 2 and is_common(min(top), max(top)) for top in alike["count"].to_list())
 
 
-def _holds_compact_dates(column: pl.Series) -> bool:
-    """Say whether a column that is called a date holds ones like 20240131."""
+def _holds_numbered_dates(column: pl.Series) -> bool:
+    """Say whether a column that is called a date holds ones like 20240131, or 45322."""
     if not dates.is_named_as_date(column.name) or not column.count():
         return False
     if not column.dtype.is_integer() and column.dtype != pl.String:
         return False
     whole = _sample(column.drop_nulls()).cast(pl.Int64, strict=False)
-    return not whole.has_nulls() and from_compact(whole) is not None
+    if whole.has_nulls():
+        return False
+    return from_compact(whole) is not None or from_numbers(whole).dtype == pl.Date
 
 
 def _kind_of_text(text: pl.Series) -> Kind:

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from tailwise.values.slicing import in_slices
+
 _CURRENCY = (
     r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PLN"
     r"|CZK|HUF|SGD|HKD|AED|[Kk]r\.?|Fr\.|Rs\.?|zł|Kč|Ft)"
@@ -50,6 +52,7 @@ def is_number(text: pl.Series, decimal: str | None = None) -> pl.Series:
     return text.str.contains("|".join([*patterns, ACCOUNTING_ZERO])).fill_null(False)
 
 
+@in_slices
 def parse(text: pl.Series, decimal: str = ".") -> pl.Series:
     """Return the cells as Int64 if all are written as whole numbers, else as Float64.
 

@@ -1,6 +1,7 @@
 """Which spellings of a label are slips, and which are labels of their own."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
@@ -11,8 +12,13 @@ _SLIP_SHARE = 0.05
 _LETTERS = re.compile(r"[^\W\d_]{3}")
 
 
+def loosely(spelling: str) -> str:
+    """Return what is left of a label without its case, width, spacing and full stop."""
+    return " ".join(unicodedata.normalize("NFKC", spelling).lower().split()).removesuffix(".")
+
+
 def stray_spellings(
-    counts: Mapping[str, int], fold: Callable[[str], str] = str.lower
+    counts: Mapping[str, int], fold: Callable[[str], str] = loosely
 ) -> dict[str, str]:
     """Return the usual spelling for each stray one. ``counts`` holds each spelling's rows.
 

@@ -76,6 +76,8 @@ class ColumnConverter:
         is_open = before == "empty" or (before == "date" and self.earlier and self.earlier.panel)
         if before == "time" and kind_of(column) == "duration":
             return "duration"  # Those that the model saw were all below a day.
+        if before == "number" and column.dtype.is_numeric():
+            return before
         decides = before == "text" or (not is_open and column.dtype == pl.String)
         return before if decides else kind_of(column)
 

@@ -21,10 +21,11 @@ def as_labels(text: pl.Series, rows: pl.Series, merges: bool) -> tuple[pl.Series
     if (changed := tidy.ne_missing(distinct)).any():
         text = text.replace(distinct.filter(changed), tidy.filter(changed))
         distinct = tidy.drop_nulls().unique()
-    if (
-        not merges
-        or (alike := distinct.filter(distinct.str.to_lowercase().is_duplicated())).is_empty()
-    ):
+    if not merges:
+        return text, None
+    # Only the labels that share their letters and digits are worth a closer look.
+    letters = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s.]", "")
+    if (alike := distinct.filter(letters.is_duplicated())).is_empty():
         return text, None
     counts = text.filter(text.is_in(alike.implode())).alias("cell").value_counts().sort("cell")
     if not (strays := stray_spellings(dict(counts.iter_rows()))):

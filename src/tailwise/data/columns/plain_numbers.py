@@ -30,11 +30,12 @@ class PlainNumbers:
         self.decimals.update(column.name for column in decimals)
         self.floats.clear()
         self.floats.update(column.name for column in decimals if not column.has_nulls())
-        return cells.with_columns(columns)
+        converted = dict(zip(self.names, columns, strict=True))
+        return pl.DataFrame([converted.get(column.name, column) for column in cells])
 
     def _plain(self, cells: pl.DataFrame) -> list[pl.Series]:
         """Return the columns that are numbers in one reading only, and are no ids such as 007."""
-        text = cells.select(pl.col(pl.String))
+        text = pl.DataFrame([column for column in cells if column.dtype == pl.String])
         whole = text.select(pl.all().cast(pl.Int64, strict=False))
         # Of whole numbers, only zero and the negative ones should sort before "1".
         n_low, n_small = _each(text, (pl.all() < "1").sum()), _each(whole, (pl.all() <= 0).sum())
@@ -42,6 +43,8 @@ class PlainNumbers:
         found = [column for name, column in read.items() if n_low[name] == n_small[name]]
         found += [column for column in cells if column.dtype == pl.Float64]
 
+        if len(read) == text.width:
+            return found
         text = text.drop(read)
         values = text.select(pl.all().cast(pl.Float64, strict=False))
         is_infinite = _each(values, pl.all().is_infinite().any())

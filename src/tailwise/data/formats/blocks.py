@@ -1,6 +1,6 @@
 """What every format gives: blocks of cells, each row with its number in the file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -17,3 +17,15 @@ class CellBlock(NamedTuple):
 
     cells: pl.DataFrame
     short_rows: Sequence[int] | Ints = ()
+
+
+def without_columns(cells: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """Drop columns. ``DataFrame.drop`` runs a query, which copies a frame of many small chunks."""
+    return (
+        pl.DataFrame([column for column in cells if column.name not in names]) if names else cells
+    )
+
+
+def places_of(cells: pl.DataFrame, rows: pl.Series) -> pl.Series:
+    """Return where the rows with these numbers in the file stand among ``cells``."""
+    return cells[ROW].search_sorted(rows.cast(cells[ROW].dtype))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,8 @@ from tailwise.data.source import TextBlocks
 from tailwise.errors import DataError
 from tailwise.values.cells import DATE, MISSING, NUMBER, TEXT, classify_rows
 
+_MOST_LINES = 1_000_000
+_STRIDE = 61  # Between the bytes that are sampled. A prime keeps out of step with the lines.
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _BINARY_SHARE = 0.02  # Of control characters. Random bytes have 8%.
 _NOT_A_TABLE = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table|%pdf|\[?\s*\{\s*")', re.IGNORECASE)
@@ -74,17 +77,16 @@ class DelimitedFile:
         for first_row, records in _read_ahead(self._records()):
             self._refuse_swallowed_rows(records, first_row)
             for start in range(0, max(len(records), 1), step):
-                bounds = records.bounds[start : start + step + 1]
-                text = memoryview(records.text)[bounds[0] : bounds[-1]]
                 is_short = records.widths[start : start + step] < self.layout.n_named
-                cells = self._split(text, floats).with_row_index(ROW, first_row + start)
+                cells = self._split(records, start, start + step, floats)
+                cells = cells.with_row_index(ROW, first_row + start)
                 yield CellBlock(cells, first_row + start + np.flatnonzero(is_short))
 
     def _records(self) -> Iterator[tuple[int, Records]]:
         """Yield whole rows in RFC 4180, none wider than the layout, with the first one's number."""
         blocks, width = iter(self.text), len(self.layout.names)
         row, rest = self.layout.n_above + 1, b""
-        for block in chain([next(blocks)[self.body_start :]], blocks):
+        for block in _with_few_lines(chain([next(blocks)[self.body_start :]], blocks)):
             text = rest + block
             if text and not text.endswith((b"\n", b"\r")):
                 text += b"\n"
@@ -102,26 +104,33 @@ class DelimitedFile:
         if rest:
             raise bad_quote(row)
 
-    def _split(self, text: memoryview, floats: Collection[str]) -> pl.DataFrame:
-        names = self.layout.names
-        places = [str(place) for place in range(len(names))]
-        # A header of our own tells polars the width, which the first row may not have.
-        header = self.delimiter.join(f'"{place}"' for place in places) + "\n"
-        data = b"".join([header.encode(), text])
+    def _split(
+        self, records: Records, start: int, stop: int, floats: Collection[str]
+    ) -> pl.DataFrame:
+        names, bounds = self.layout.names, records.bounds[start : stop + 1]
+        # A first row of empty cells tells polars the width, which the real one may not have.
+        blank = (self.delimiter * (len(names) - 1) + "\n").encode()
+        text = b"".join([blank, memoryview(records.text)[bounds[0] : bounds[-1]]])
 
-        def read(schema: dict[str, type[pl.DataType]], only: list[str] | None) -> pl.DataFrame:
+        def read(typed: Collection[str], only: list[int] | None = None) -> pl.DataFrame:
             return pl.read_csv(
-                data, separator=self.delimiter, schema=schema, columns=only, ignore_errors=True
-            )
+                text,
+                has_header=False,
+                separator=self.delimiter,
+                quote_char='"' if b'"' in text else None,
+                schema={name: pl.Float64 if name in typed else pl.String for name in names},
+                columns=only,
+                ignore_errors=True,
+            ).slice(1)
 
-        # Parsing floats while splitting saves a third of the time (benchmarks/reading.py).
-        typed = {place for place, name in zip(places, names, strict=True) if name in floats}
-        cells = read({place: pl.Float64 if place in typed else pl.String for place in places}, None)
-        is_whole = cells.select(pl.col(pl.Float64).is_finite().all(ignore_nulls=False))
-        if others := [column.name for column in is_whole if not column[0]]:
-            cells = cells.with_columns(read(dict.fromkeys(places, pl.String), others))
-        cells.columns = names
-        return cells
+        # Parsing floats while splitting saves a quarter of the time in benchmarks/reading.py.
+        cells = read(floats)
+        gappy = [
+            place
+            for place, column in enumerate(cells)
+            if column.name in floats and (column.has_nulls() or not math.isfinite(column.sum()))
+        ]
+        return cells.with_columns(read((), gappy)) if gappy else cells
 
     def _refuse_swallowed_rows(self, records: Records, first_row: int) -> None:
         """Refuse a quoted cell whose lines are each a row: two stray quotes have paired up."""
@@ -144,6 +153,17 @@ class DelimitedFile:
                     "of these lines looks like a row. If they are, double the stray quotes and put "
                     f"their cells in quotes. If they are one row, pass --keep {row}"
                 )
+
+
+def _with_few_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Cut up the blocks of very short lines, since a line's index takes some 50 bytes."""
+    for block in blocks:
+        start = 0
+        if _STRIDE * block[::_STRIDE].count(b"\n") > _MOST_LINES:
+            while 0 < (end := block.find(b"\n", start + _MOST_LINES) + 1) < len(block):
+                yield block[start:end]
+                start = end
+        yield block[start:]
 
 
 def _read_ahead(blocks: Iterator[tuple[int, Records]]) -> Iterator[tuple[int, Records]]:

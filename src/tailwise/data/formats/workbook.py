@@ -23,7 +23,13 @@ from tailwise.values.names import find_column, listed
 # Calamine writes a duration as a date counted from Excel's day zero. These cover 260,000 hours.
 _EARLY_DATE = r"^(?:189[0-9]|19[0-2][0-9])-[0-9]{2}-[0-9]{2} "
 _DAY_ZERO = "^1899-12-3[01] "
-_DAMAGE = (fastexcel.FastExcelError, pl.exceptions.PanicException, ParseError, KeyError, ValueError)
+_DAMAGE = (
+    fastexcel.FastExcelError,
+    pl.exceptions.PanicException,
+    ParseError,
+    LookupError,
+    ValueError,
+)
 
 
 class WorkbookFile:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats, Ints
-from tailwise.data.formats.blocks import ROW
+from tailwise.data.formats.blocks import ROW, places_of
 from tailwise.data.rows.layout import Layout
 from tailwise.values import numbers
 from tailwise.values.cells import NUMBER, TEXT, classify, is_missing_word
@@ -66,17 +66,21 @@ def find_candidates(
     return candidates.unique("row", keep="first", maintain_order=True).sort("row")
 
 
-def condense(cells: pl.DataFrame, candidates: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def summed_columns(layout: Layout) -> list[str]:
+    """Return the columns of numbers, or those at each end of a very wide table."""
+    names = [name for name, look in layout.looks.items() if look == NUMBER]
+    half = _N_SUMMED_COLUMNS // 2
+    return list(dict.fromkeys([*names[:half], *names[-half:]]))
+
+
+def condense(cells: pl.DataFrame, candidates: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     """Return a row for each candidate and each run of other rows.
 
     It has the run's length ``n`` and, for each column, its ``sums`` and ``counts`` of non-zeros.
     """
     rows = cells[ROW].cast(pl.Int64)
-    places = rows.search_sorted(candidates["row"]).to_numpy().astype(np.int64)
+    places = places_of(cells, candidates["row"]).to_numpy().astype(np.int64)
     starts = np.setdiff1d(np.r_[0, places, places + 1], [cells.height])
-    numeric = [name for name, look in layout.looks.items() if look == NUMBER]
-    half = _N_SUMMED_COLUMNS // 2
-    names = list(dict.fromkeys([*numeric[:half], *numeric[-half:]]))
     sums, counts = np.zeros((2, len(starts), max(len(names), 1)))
     for place, name in enumerate(names):
         values = _values(cells[name])

@@ -40,7 +40,7 @@ def find_filler(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 def _is_heading(alone: pl.Series, layout: Layout) -> pl.Series:
     """Judge the first cell of rows that have no other."""
     titles = [text for _, _, text in layout.skipped]
-    is_heading = alone.str.contains(r"^(?:# |[_*]{3,}$)") | alone.is_in(titles)
+    is_heading = alone.str.contains(r"^(?:# |[_*`~]{3,}\w*$)") | alone.is_in(titles)
     if layout.looks[alone.name] == TEXT or layout.n_columns == 1:
         return is_heading
     # Words cannot be the value of a column of numbers or dates, but A17 may be an id.

@@ -143,9 +143,10 @@ class _FirstRows:
 
         With a label, as in `flat a,TBC,POA`, it is data unless those words are known units.
         """
-        if self.n_fitting[row] or not self.n_misfits[row]:
-            return False
         cells = [cell.strip() for cell in self.rows[row]]
+        if self.n_fitting[row] or not self.n_misfits[row]:
+            # A dash stands for no unit.
+            return len(cells) > 1 and {*cells} - {""} == {"-"} and bool(self.n_fitting.any())
         words = {(place, cell) for place, cell in enumerate(cells) if cell not in ("", "-")}
         if any(self.usual[place] == TEXT and not re.match(RULED, cell) for place, cell in words):
             units = [cell for place, cell in words if self.usual[place] == NUMBER]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tailwise.data.columns.missing import is_missing, missing_codes
-from tailwise.data.formats.blocks import ROW, CellBlock
+from tailwise.data.formats.blocks import ROW, CellBlock, places_of, without_columns
 from tailwise.data.reading import ReadOptions, row_numbers
 from tailwise.data.rows.filler import find_filler
 from tailwise.data.rows.footers import find_footers
@@ -64,7 +64,7 @@ class RowFilter:
             return cells
         is_here = pl.col("row").is_between(cells[ROW][0], cells[ROW][-1])
         verdicts = verdicts.filter(is_here, ~pl.col("row").is_in(list(self.options.keep)))
-        places = cells[ROW].search_sorted(verdicts["row"].cast(cells[ROW].dtype))
+        places = places_of(cells, verdicts["row"])
         text = pl.concat_str(pl.exclude(ROW), separator=", ", ignore_nulls=True)
         found = verdicts.select("row", "reason", text=cells[places].select(text).to_series())
         self.skipped.append(found.filter(verdicts["is_proved"]))
@@ -86,18 +86,18 @@ class RowFilter:
         self.skipped, self.doubtful = [skipped.clear()], [doubtful.clear()]
         self.short_rows = [short[short > last]]
         if self.layout:
-            short = short[np.isin(short, cells[ROW].to_numpy())]
+            short = short[np.isin(short, cells[ROW].to_numpy())] if len(short) else short
             if 0 < 2 * len(short) <= cells.height:  # More, and the writer leaves out last blanks.
                 notes.append(_describe_short(short, self.layout))
             cells = _without_overflow(cells, self.layout)
-        doubtful = doubtful.filter(pl.col("row").is_in(cells[ROW].cast(pl.Int64).implode()))
+        doubtful = doubtful.join(skipped, on="row", how="anti")
         return cells, RowReport(skipped, notes, list(_questions(doubtful)))
 
 
 def without_blank_columns(cells: pl.DataFrame, layout: Layout | None) -> pl.DataFrame:
     """Drop the columns that have neither a name nor a value."""
     unnamed = set(layout.unnamed if layout else ())
-    return cells.drop(c.name for c in cells if c.name in unnamed and _is_blank(c))
+    return without_columns(cells, {c.name for c in cells if c.name in unnamed and _is_blank(c)})
 
 
 def _without_places(cells: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
@@ -184,7 +184,7 @@ def _without_overflow(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
                 f"{layout.header} names. Put quotes around any cell that holds the delimiter, or "
                 "pass --delimiter or --header if these are wrong."
             )
-    return cells.drop(beyond)
+    return without_columns(cells, beyond)
 
 
 def _is_filled(column: pl.Series) -> pl.Series:
