@@ -10,7 +10,7 @@ from benchmarks.simulators.truth import Draw
 
 def river_peaks(n: int, rng: np.random.Generator) -> Draw:
     """Generalised extreme values, driven by rain on wet soil and by melting snow."""
-    day = np.datetime64("2012-01-01") + rng.integers(3653, size=n)
+    day = np.datetime64("2012-01-01") + rng.integers(3653, size=n).astype("m8[D]")
     winter = np.cos(2 * np.pi * (pd.DatetimeIndex(day).day_of_year.to_numpy() - 20) / 365.25)
     rain = rng.gamma(1.3, 14, n).round(1)
     soil = with_gaps(rng, rng.beta(3 + 1.5 * winter, 3).round(2), 0.15)

@@ -106,7 +106,7 @@ def test_flags_reach_the_model(tmp_path):
     model = load(tmp_path / "model.tailwise")
     assert (model.exposure_col, model.time_col, model.split_col) == ("area", "sold", "door_number")
     assert (model.model, model.categorical, model.random_state) == ("constant", ["rooms"], 7)
-    assert model.features_.used == ["rooms", "district", "waterfront", "sold"]
+    assert set(model.features_.used) == {"rooms", "district", "waterfront", "sold"}
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,16 @@
 """Small tables on which other tools fail. The expected values come from each simulation's law."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from tables import fit, real_table
 
-from tailwise import DataError, TailRegressor
+from tailwise import DataError
 
 LEVELS = [1e-6, 0.001, 0.05, 0.5, 0.95, 0.999, 1 - 1e-9]
-
-
-def fit(x, y, **arguments):
-    return TailRegressor(random_state=0, **arguments).fit(x, y)
 
 
 def houses(n, seed=0):
@@ -214,12 +209,6 @@ def test_two_heavy_tails_do_not_blow_up_the_mean():
     y = 5 * np.tanh(x[:, 0]) + rng.standard_t(1.7, 3000)
     errors = fit(x[:600], y[:600]).predict(x[600:]) - 5 * np.tanh(x[600:, 0])
     assert np.sqrt(np.mean(errors**2)) < 1.5  # A constant's is 3.5.
-
-
-def real_table(folder, name):
-    entry = json.loads((folder / "manifest.json").read_text("utf-8"))[name]
-    frame = pl.read_parquet(folder / entry["file"]).drop_nulls(entry["target"])
-    return frame.drop(entry["target"]), frame[entry["target"]].to_numpy()
 
 
 def test_car_claims_keep_their_zeros_and_their_total(shared_data):

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tailwise import DataError, Distribution, TailRegressor, load
 from tailwise.preprocessing import splits
-from tailwise.regression import regressor
+from tailwise.regression import preparing
 from tailwise.regression.extremes import Extremes
 
 EXPECTED_FAILURES = {
@@ -31,7 +31,7 @@ def sales(n, seed=0):
         "area": np.where(rng.random(n) < 0.1, np.nan, rng.uniform(50, 200, n)),
         "town": rng.choice(["Ely", "Rye", "Wye"], n),
         "garden": rng.random(n) < 0.5,
-        "sold": (np.datetime64("2020-01-01") + day).astype(str),
+        "sold": (np.datetime64("2020-01-01") + day.astype("m8[D]")).astype(str),
     }
     median = np.nan_to_num(columns["area"], nan=100) * (1 + columns["garden"])
     return columns, median * rng.lognormal(0, 0.3, n)
@@ -87,7 +87,7 @@ def test_weights_count_as_repeated_rows():
 
 
 def test_a_sample_of_a_large_table_keeps_the_tail_and_the_mean(monkeypatch):
-    monkeypatch.setattr(regressor, "_MAX_ROWS", 4000)
+    monkeypatch.setattr(preparing, "_MAX_ROWS", 4000)
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(60_000, 1))
     model = TailRegressor(random_state=0).fit(x, rng.lognormal(x[:, 0], 1))
@@ -105,16 +105,6 @@ def test_rows_of_one_customer_are_not_scored_by_each_other():
     strangers = pl.DataFrame({"height": rng.normal(size=300)})
     low, high = model.predict_distribution(strangers).interval(0.9)
     assert np.mean(stats.norm.cdf(high) - stats.norm.cdf(low)) > 0.8
-
-
-@pytest.mark.parametrize("drifts", [True, False])
-def test_bands_widen_only_where_later_rows_drift(drifts):
-    rng = np.random.default_rng(0)
-    x = pl.DataFrame({"day": np.arange(2000), "size": rng.normal(size=2000)})
-    y = x["size"].to_numpy() + rng.normal(size=2000) + drifts * 3 * (np.arange(2000) > 1700)
-    model = TailRegressor(time_col="day", random_state=0).fit(x, y)
-    width = np.median(model.predict_distribution(x[-200:]).std())
-    assert width > 1.4 if drifts else width < 1.1
 
 
 def test_extremes_is_the_minimum_of_its_weighted_percentage_error():

@@ -28,7 +28,9 @@ def explain_formula(centre, n_columns):
     rows = Rows(np.random.default_rng(0).normal(size=(201, n_columns)).astype(np.float32))
     model, ones = Formula(centre), np.ones(201)
     sample = Dataset(rows, ones, ones, np.arange(201) % 4, (0,) * n_columns)
-    explainer = Explainer.fit(sample, Fitted(model, model.predict(rows), np.arange(201)))
+    explainer = Explainer.fit(
+        sample, Fitted(model, np.arange(201), lambda some: model.predict(rows[some])), rows.x[:, :0]
+    )
     columns = {f"x{place}": [place] for place in range(n_columns)}
     return rows.x.astype(float), explainer.explain(model.predict, rows, columns)
 

@@ -20,9 +20,9 @@ def learn(shared_part, x=None, n_categories=(0,), **dependence):
     y = shared_part + noise - noise.mean()
     x = np.zeros((N_ROWS, 1)) if x is None else x
     rows, index = Rows(x.astype(np.float32)), np.arange(N_ROWS)
-    sample = Dataset(rows, y, np.ones(N_ROWS), index % 4, n_categories)
-    fitted = Fitted(None, normal_rows(np.zeros(N_ROWS)), index)
-    return SharedError.fit(sample, fitted, **dependence)
+    sample = Dataset(rows, y, np.ones(N_ROWS), index % 4, n_categories, **dependence)
+    fitted = Fitted(None, index, lambda some: normal_rows(np.zeros(len(some))))
+    return SharedError.fit(sample, fitted)
 
 
 def portfolio(n_rows, value=0):
@@ -59,13 +59,3 @@ def test_rows_of_one_customer_move_together():
     together = shared.variance(*portfolio(20), clusters=np.zeros(20, int))
     apart = shared.variance(*portfolio(20), clusters=np.arange(20))
     assert together - apart == pytest.approx(20 * 19 * 0.5**2, rel=0.1)
-
-
-def test_drift_is_found_in_time_order_and_grows_with_the_distance():
-    times = np.arange(N_ROWS) / N_ROWS
-    shared = learn(0.4, times=times)
-    _, spreads, groups = portfolio(1000)
-    soon, later = (shared.drift_variance(spreads, groups, np.full(1000, t)) for t in (1.5, 3.0))
-    assert np.sqrt(soon) == pytest.approx(400, rel=0.1)
-    assert later / soon == pytest.approx(4, rel=0.01)
-    assert learn(0.4).drift_variance(spreads, groups, None) == 0

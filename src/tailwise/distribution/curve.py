@@ -73,7 +73,7 @@ class Curve:
         lower: ArrayLike = -np.inf,
         upper: ArrayLike = np.inf,
         max_xi: float = MAX_XI,
-        shapes: tuple[float | None, float | None] = (None, None),
+        shapes: tuple[float | Floats | None, float | Floats | None] = (None, None),
     ) -> "Curve":
         """Join ordered knots (n, len(SCORES)). Probability past a bound becomes a mass on it.
 

@@ -30,7 +30,7 @@ class Tail:
         values: Floats,
         bound: Floats,
         max_xi: float,
-        shape: float | None = None,
+        shape: float | Floats | None = None,
     ) -> "Tail":
         """Continue three quantiles, ``values`` (n, 3), whose tail chances are ``exp(-depths)``.
 
@@ -41,7 +41,7 @@ class Tail:
         inner, outer = (np.diff(values, axis=1) / np.diff(depths)).T
         growth = np.divide(outer, inner, out=np.ones_like(outer), where=(inner > 0) & (outer > 0))
         xi = np.clip(np.log(growth) / ((depths[2] - depths[0]) / 2), 0, max_xi)
-        xi = xi if shape is None else np.full_like(xi, max(shape, 0))
+        xi = xi if shape is None else np.full_like(xi, np.maximum(shape, 0))
         edge = values[:, 2]
         room = bound - edge
         scale = np.where(room > 0, outer / special.exprel(xi * (depths[1] - depths[2])), 0)

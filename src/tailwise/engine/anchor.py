@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailwise.arrays import Floats
-from tailwise.engine.location import Estimate
+from tailwise.engine.location import RowEstimates
 from tailwise.engine.mixture import misfit
 from tailwise.engine.mixture_network import NetworkInputs
 from tailwise.engine.transform import Transform
@@ -41,7 +41,9 @@ class Anchor:
         slope = min((slope, 0.0), key=lambda s: misfit(targets - s * moves, weights[some]))
         return cls(transform, mean, max(variance**0.5, _MIN_STD), level, slope)
 
-    def start(self, estimate: Estimate, atom_logits: Floats, extra: list[Floats]) -> NetworkInputs:
+    def start(
+        self, estimate: RowEstimates, atom_logits: Floats, extra: list[Floats]
+    ) -> NetworkInputs:
         """Return what an anchored network reads: the estimate, ``extra``, and then the features."""
         size = self.transform.forward(estimate.size) - self.mean
         first = np.column_stack([size / self.std, estimate.log_odds / 2, *extra])

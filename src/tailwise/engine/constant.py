@@ -8,7 +8,7 @@ from tailwise.arrays import Floats
 from tailwise.distribution import Distribution
 from tailwise.engine.counts import fit_counts, holds_counts
 from tailwise.engine.dataset import Dataset, Fitted, Model, Rows, Settings
-from tailwise.engine.members import Observed, Predictions, TabulatedKnots, empirical_knots
+from tailwise.engine.members import Predictions, TabulatedKnots, empirical_knots
 from tailwise.engine.pipeline import Pipeline
 from tailwise.engine.tail import TailFit
 from tailwise.engine.target import Target
@@ -40,15 +40,11 @@ def fit_constant(data: Dataset, settings: Settings) -> Fitted:
     body = data[target.support.classify(data.y) == 0]
     y = target.reduce(body.rows, target.support.smear(body.y, settings.rng(3)))
     knots = empirical_knots(y, body.weights)
-    predicted, observed = (
-        _predictions(target, knots, data.rows),
-        Observed(data.y, data.weights, balanced=True),
-    )
+    predicted = _predictions(target, knots, data.rows)
     model = Constant(
-        target, knots, Pipeline.fit(predicted, observed, target.support, settings.rng(4))
+        target, knots, Pipeline.fit(predicted, data.observed, target.support, settings.rng(4))
     )
-    shown = data.some_rows(settings.rng(2))
-    return Fitted(model, model.predict(data.rows[shown]), shown)
+    return Fitted(model, np.arange(len(data)), lambda rows: model.predict(data.rows[rows]))
 
 
 def _predictions(target: Target, knots: Floats, rows: Rows) -> Predictions:

@@ -13,7 +13,7 @@ from scipy import optimize, special, stats
 from tailwise.arrays import Floats, Floats32
 from tailwise.distribution import SCORES, Distribution, rowwise
 from tailwise.engine.dataset import Dataset, Fitted, Model, Rows, Settings
-from tailwise.engine.members import Observed, Predictions, TabulatedKnots
+from tailwise.engine.members import Predictions, TabulatedKnots
 from tailwise.engine.pipeline import Pipeline
 from tailwise.engine.stacked_features import StackedFeatures
 from tailwise.engine.support import Support
@@ -132,8 +132,7 @@ class CountModel(Model):
         return self.pipeline.upper_tail
 
     def predict(self, rows: Rows) -> Distribution:
-        assert rows.exposure is not None
-        log_means = self.rate.predict(rows.x) + np.log(rows.exposure)
+        log_means = self.rate.predict(rows.x) + np.log(_exposure(rows))
         predicted = self.law.predictions(log_means, rows)
         blocks = rowwise.blocks(len(rows), len(SCORES))
         return Distribution.concatenate([self.pipeline.predict(predicted[b]) for b in blocks])
@@ -146,17 +145,22 @@ def holds_counts(data: Dataset) -> bool:
 
 def fit_counts(data: Dataset, settings: Settings, boostings: tuple[Boosting, ...] = ()) -> Fitted:
     """Without ``boostings``, every row has the same rate."""
-    assert data.rows.exposure is not None
-    rate, log_rates = Rate.fit(data, data.rows.exposure, boostings, settings)
-    log_means = log_rates + np.log(data.rows.exposure)
+    exposure = _exposure(data.rows)
+    rate, log_rates = Rate.fit(data, exposure, boostings, settings)
+    log_means = log_rates + np.log(exposure)
     law = NegativeBinomial.fit(data.y, log_means, data.weights)
     upper = data.y.max() if np.isfinite(Support.of(data.y).upper) else np.inf
     support = Support(np.zeros(1), 1.0, float(upper), 1.0, 0.0)
     predicted = law.predictions(log_means, data.rows)
-    observed = Observed(data.y, data.weights, balanced=True)
-    pipeline = Pipeline.fit(predicted, observed, support, settings.rng(4))
-    shown = data.some_rows(settings.rng(2))
-    return Fitted(CountModel(rate, law, pipeline), pipeline.predict(predicted[shown]), shown)
+    pipeline = Pipeline.fit(predicted, data.observed, support, settings.rng(4))
+    model = CountModel(rate, law, pipeline)
+    return Fitted(model, np.arange(len(data)), lambda rows: pipeline.predict(predicted[rows]))
+
+
+def _exposure(rows: Rows) -> Floats:
+    """Return each row's exposure with its scale, which acts on the rate of a count."""
+    assert rows.exposure is not None
+    return rows.exposure * (1 if rows.scale is None else rows.scale)
 
 
 def _parameters(means: Floats, a: float, b: float) -> tuple[Floats, Floats]:

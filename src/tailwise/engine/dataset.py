@@ -8,11 +8,10 @@ import numpy as np
 
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution, rowwise
+from tailwise.engine.members import Observed
 from tailwise.engine.support import Support
 from tailwise.engine.tail import TailFit
 from tailwise.storage import stored
-
-_MAX_SHOWN_ROWS = 6000
 
 
 @dataclass(frozen=True)
@@ -53,27 +52,34 @@ class Dataset:
     n_categories: tuple[int, ...]  # For each column; 0 where it holds numbers.
     recency: Floats | None = None  # From 0 for the oldest row to 1 for the newest.
     support: Support | None = None  # Where the caller knows it. Otherwise it is read from y.
+    clusters: Ints | None = None  # Rows with one number stay on one side of every split.
+    design_effect: float = 1.0  # The number of rows that tell as much as one independent row.
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Any) -> "Dataset":
-        recency = None if self.recency is None else self.recency[rows]
-        parts = self.rows[rows], self.y[rows], self.weights[rows], self.folds[rows]
-        return Dataset(*parts, self.n_categories, recency, self.support)
+        own = {
+            name: getattr(self, name)
+            for name in ("rows", "y", "weights", "folds", "recency", "clusters")
+        }
+        return replace(self, **{name: part[rows] for name, part in own.items() if part is not None})
 
     @property
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
 
+    @property
+    def observed(self) -> Observed:
+        """The outcomes, for a pipeline. A table's means add up to its total."""
+        return Observed(
+            self.y, self.weights, None, self.design_effect, balanced=self.support is None
+        )
+
     def with_features(self, x: Floats32) -> "Dataset":
         """Return the rows with more features: ``x`` holds their own, and then further numbers."""
         n_categories = self.n_categories + (0,) * (x.shape[1] - len(self.n_categories))
         return replace(self, rows=replace(self.rows, x=x), n_categories=n_categories)
-
-    def some_rows(self, rng: np.random.Generator) -> Ints:
-        """Draw the rows whose out-of-fold distributions a fit hands back."""
-        return np.sort(rng.permutation(len(self))[:_MAX_SHOWN_ROWS])
 
 
 def _say_nothing(message: str) -> None:
@@ -140,6 +146,10 @@ class Model:
     def predict(self, rows: Rows) -> Distribution:
         raise NotImplementedError
 
+    def drift(self, rows: Rows, predicted: Distribution) -> Floats | None:
+        """Return the deviation of the error that time adds to each row, and that all share."""
+        return None
+
     def point(self, rows: Rows) -> Floats | None:
         """Return a recipe's own prediction, or None where that is the distribution's mean."""
         return None
@@ -147,8 +157,8 @@ class Model:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, and what parts of it predict for the sample's ``rows`` that they never saw."""
+    """A model, and what parts of it predict for any of the ``rows`` that they never saw."""
 
     model: Model
-    held_out: Distribution
-    rows: Ints
+    rows: Ints  # Of the data set, in order.
+    held_out: Callable[[Ints], Distribution]  # Takes some of those rows' numbers.

@@ -18,7 +18,7 @@ _MIN_FLOOR_SHARE = 0.02
 _FLOOR_DEPTH = 4
 
 
-class Estimate(NamedTuple):
+class RowEstimates(NamedTuple):
     """What is known of each row before the shape of its distribution is."""
 
     size: Floats  # Of the reduced target.
@@ -42,7 +42,7 @@ class Location:
     @classmethod
     def fit(
         cls, data: Dataset, target: Target, boostings: tuple[Boosting, ...], settings: Settings
-    ) -> tuple["Location", Estimate]:
+    ) -> tuple["Location", RowEstimates]:
         """Also return the out-of-fold estimate of each row of ``data``."""
         above = (target.support.classify(data.y) != 1) | (not target.support.has_floor)
         y = target.reduce(data.rows, data.y)
@@ -72,12 +72,12 @@ class Location:
         """Each column's part in the loss that the trees removed."""
         return self.stacked.credit([*self.size_trees, *filter(None, [self.floor_trees])])
 
-    def predict(self, raw: Floats32) -> Estimate:
+    def predict(self, raw: Floats32) -> RowEstimates:
         raw, x, line = self.stacked.read(raw)
         sizes = [trees.predict(raw) + index * line for index, trees in enumerate(self.size_trees)]
         log_odds = self.floor_trees.predict(raw) if self.floor_trees else np.zeros(len(x))
         return self._estimate(sizes, log_odds, x)
 
-    def _estimate(self, sizes: list[Floats], log_odds: Floats, x: Floats32) -> Estimate:
+    def _estimate(self, sizes: list[Floats], log_odds: Floats, x: Floats32) -> RowEstimates:
         level = self.floor_trees.start if self.floor_trees else 0.0
-        return Estimate(self.transform.inverse(np.mean(sizes, axis=0)), log_odds - level, x)
+        return RowEstimates(self.transform.inverse(np.mean(sizes, axis=0)), log_odds - level, x)

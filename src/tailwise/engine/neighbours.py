@@ -1,25 +1,29 @@
-"""What nearby rows were worth, where two adjacent columns form a map (latitude and longitude).
+"""What nearby rows were worth, where two columns form a map, as latitude and longitude do.
 
-Trees cut a map into rectangles and networks smooth it over, so both miss a dear street.
+Trees cut a map into rectangles and networks smooth it over, so both miss a dear street. Rows are
+kept only as the means of cells of five or more (microaggregation), so that a model holds no row's
+place with its target.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from tailwise.arrays import Floats, Floats32, Ints
-from tailwise.storage import stored
+from tailwise.arrays import Bools, Floats, Floats32, Ints
+from tailwise.storage import MIN_ROWS_KEPT, stored
 
-_COUNTS = (6, 24)  # Neighbours in each average.
-N_FEATURES = 2 * len(_COUNTS)
-_MAX_POINTS = 100_000
+_N_PARTITIONS = 3  # Each at another angle, so that no cell's edge shows in the answers.
+_COUNTS = (3, 12)  # Cells in each average.
+_MAX_POINTS = 200_000
 _MIN_ROWS = 500
-_ROWS_PROBED = 2500
-_MAX_PAIRS = 30
+_ROWS_PROBED, _ROWS_ASKED = 10_000, 2500
+_MAX_COLUMNS, _N_SHORTLISTED = 24, 4
 _MIN_DISTINCT = 50
-_N_RANGES = 16
+_ROWS_PER_RANGE = 50  # Of a column, over which its own effect is taken as level.
+_N_RANGES, _N_PROBED_NEIGHBOURS = 16, 6
 # How closely a row's error must follow its neighbours', once each column's own effect is out.
 _MIN_CORRELATION = 0.1
 _ROWS_PER_QUERY = 50_000
@@ -28,11 +32,15 @@ _ROWS_PER_QUERY = 50_000
 @stored("neighbours")
 @dataclass(frozen=True)
 class Neighbours:
-    """Training rows' places in ``column`` and the next, with their targets and errors (n, 2)."""
+    """Cells' places in two ``columns``, with their mean targets and errors (n, 2)."""
 
-    column: int
+    columns: tuple[int, int]
     points: Floats32
     values: Floats32
+    counts: tuple[int, ...] = _COUNTS
+    # A cell weighs as 1 / (softening + its distance over that of the furthest).
+    softening: float = 0.3
+    gives_distance: bool = True
 
     @classmethod
     def fit(
@@ -44,55 +52,105 @@ class Neighbours:
         """
         kept = rng.permutation(usable)[:_MAX_POINTS]
         probed = kept[:_ROWS_PROBED]
-        column = _find_map(x[probed], values[probed, 1]) if len(kept) >= _MIN_ROWS else None
-        if column is None or len(kept) - np.bincount(folds[kept]).max() < max(_COUNTS):
+        columns = _find_map(x[probed], values[probed, 1]) if len(kept) >= _MIN_ROWS else None
+        n_needed = MIN_ROWS_KEPT * max(_COUNTS)
+        if columns is None or len(kept) - np.bincount(folds[kept]).max() < n_needed:
             return None, np.empty((len(x), 0), np.float32)
-        points, known = x[kept, column : column + 2], values[kept].astype(np.float32)
-        features = np.empty((len(x), N_FEATURES), np.float32)
+        known = np.column_stack([x[:, columns], values])[kept]
+        turns = np.exp(0.5j * np.pi * np.arange(_N_PARTITIONS) / _N_PARTITIONS)
+        cells = [_cells((known[:, 0] + 1j * known[:, 1]) * turn) for turn in turns]
+
+        def of_rows(rows: Bools) -> "Neighbours":
+            means = np.vstack([_means(known[rows], own[rows]) for own in cells], dtype=np.float32)
+            return cls(columns, means[:, :2], means[:, 2:])
+
+        whole = of_rows(np.ones(len(kept), bool))
+        features = np.empty((len(x), whole.read(x[:1]).shape[1]), np.float32)
         for fold in range(folds.max() + 1):
-            others, held = folds[kept] != fold, folds == fold
-            part = cls(column, points[others], known[others])
-            features[held] = part._around(x[held, column : column + 2])
-        return cls(column, points, known), features
+            features[folds == fold] = of_rows(folds[kept] != fold).read(x[folds == fold])
+        return whole, features
 
     def read(self, x: Floats32) -> Floats32:
-        """Return the features, of shape (n, N_FEATURES)."""
-        return self._around(x[:, self.column : self.column + 2])
+        """Return each average of the nearest cells, and how far the nearest lies."""
+        places = x[:, self.columns]
+        starts = range(0, max(len(x), 1), _ROWS_PER_QUERY)
+        return np.vstack([self._around(places[i : i + _ROWS_PER_QUERY]) for i in starts])
 
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.points, balanced_tree=False)
 
     def _around(self, places: Floats32) -> Floats32:
-        features = np.empty((len(places), len(_COUNTS), 2), np.float32)
-        for start in range(0, len(places), _ROWS_PER_QUERY):
-            rows = slice(start, start + _ROWS_PER_QUERY)
-            distances, nearest = self._tree.query(places[rows], max(_COUNTS))
-            values = self.values[nearest]
-            for index, count in enumerate(_COUNTS):
-                reach = distances[:, count - 1, None]
-                # The farthest counts about a quarter as much as one at the same place.
-                weights = 1 / (0.3 + distances[:, :count] / np.where(reach > 0, reach, 1))
-                weights /= weights.sum(axis=1, keepdims=True)
-                features[rows, index] = (weights[:, None] @ values[:, :count])[:, 0]
-        return features.reshape(-1, N_FEATURES)
+        distances, nearest = self._tree.query(places, max(self.counts))
+        values, features = self.values[nearest], []
+        for count in self.counts:
+            reach = distances[:, count - 1, None]
+            weights = 1 / (self.softening + distances[:, :count] / np.where(reach > 0, reach, 1))
+            weights /= weights.sum(axis=1, keepdims=True)
+            features.append((weights[:, None] @ values[:, :count])[:, 0])
+        if self.gives_distance:  # In the usual distance between cells, were they spread evenly.
+            features.append(np.log1p(distances[:, :1] * np.sqrt(len(self.points))))
+        return np.hstack(features, dtype=np.float32)
 
 
-def _find_map(x: Floats32, errors: Floats) -> int | None:
-    """Return the first column of the pair in which neighbours' errors agree most."""
+def _cells(places: np.ndarray) -> Ints:
+    """Halve a map of complex ``places`` along its longer side, until the cells are smallest."""
+    points, order = np.column_stack([places.real, places.imag]), np.arange(len(places))
+    starts = np.zeros(1, np.intp)
+    while True:
+        sizes = np.diff(starts, append=len(order))
+        cells = np.repeat(np.arange(len(starts)), sizes)
+        if not (halves := sizes // (2 * MIN_ROWS_KEPT) * MIN_ROWS_KEPT).any():
+            return cells[np.argsort(order)]
+        low, high = (pick.reduceat(points, starts) for pick in (np.minimum, np.maximum))
+        along = np.where((high - low).argmax(axis=1)[cells], points[:, 1], points[:, 0])
+        moves = np.argsort(cells * (2 * np.ptp(along) + 1) + along)
+        points, order, starts = points[moves], order[moves], np.union1d(starts, starts + halves)
+
+
+def _means(rows: Floats, cells: Ints) -> Floats:
+    counts = np.bincount(cells)
+    return (
+        np.column_stack([np.bincount(cells, c) for c in rows.T])[counts > 0]
+        / counts[counts > 0, None]
+    )
+
+
+def _find_map(x: Floats32, errors: Floats) -> tuple[int, int] | None:
+    """Return the pair of columns in which neighbours' errors agree most."""
     ordered = np.sort(x, axis=0)
-    fine = (np.diff(ordered, axis=0) > 0).sum(axis=0) >= _MIN_DISTINCT
-    best, best_column = _MIN_CORRELATION, None
-    for column in np.flatnonzero(fine[:-1] & fine[1:])[:_MAX_PAIRS]:
+    n_distinct = (np.diff(ordered, axis=0) > 0).sum(axis=0)
+    finest = np.argsort(-n_distinct, kind="stable")[:_MAX_COLUMNS]
+    ranges = {
+        int(j): np.searchsorted(ordered[:: len(x) // _N_RANGES, j], x[:, j], "right")
+        for j in np.sort(finest[n_distinct[finest] >= _MIN_DISTINCT])
+    }
+
+    def interaction(pair: tuple[int, int]) -> Floats:
         rest = errors
-        for one in (column, column + 1):
-            ranges = np.searchsorted(ordered[:: len(x) // _N_RANGES, one], x[:, one], "right")
-            sums, counts = np.bincount(ranges, rest), np.bincount(ranges)
-            rest = rest - sums[ranges] / counts[ranges]
-        points = x[:, column : column + 2]
-        nearest = KDTree(points, balanced_tree=False).query(points, _COUNTS[0] + 1)[1]
-        around = (rest[nearest] * (nearest != np.arange(len(x))[:, None])).sum(axis=1)
-        size = np.sqrt((around @ around) * (rest @ rest))
-        if around @ rest > best * size:
-            best, best_column = around @ rest / size, int(column)
-    return best_column
+        for j in pair:
+            own = np.searchsorted(ordered[::_ROWS_PER_RANGE, j], x[:, j], "right")
+            rest = rest - np.bincount(own, rest)[own] / np.bincount(own)[own]
+        return rest
+
+    def agreement_in_boxes(pair: tuple[int, int]) -> float:
+        boxes = ranges[pair[0]] * 2 * _N_RANGES + ranges[pair[1]]
+        products = np.bincount(boxes, errors) ** 2 - np.bincount(boxes, errors**2)
+        return float((products / np.bincount(boxes).clip(1)).sum())
+
+    found = []
+    for pair in sorted(combinations(ranges, 2), key=agreement_in_boxes)[-_N_SHORTLISTED:]:
+        points = x[:, pair]
+        nearest = KDTree(points, balanced_tree=False).query(
+            points[:_ROWS_ASKED], _N_PROBED_NEIGHBOURS + 1
+        )[1]
+        if _agreement(interaction(pair), nearest) > _MIN_CORRELATION:
+            found.append((_agreement(errors, nearest), pair))
+    return max(found)[1] if found else None
+
+
+def _agreement(errors: Floats, nearest: Ints) -> float:
+    """Return the correlation of each row's error with its neighbours'."""
+    around = (errors[nearest] * (nearest != np.arange(len(nearest))[:, None])).sum(axis=1)
+    own = errors[: len(nearest)]
+    return float(around @ own / (np.sqrt((around @ around) * (own @ own)) or 1))

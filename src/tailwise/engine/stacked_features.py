@@ -82,7 +82,7 @@ class StackedFeatures:
         n_nearby = len(extra) - len(self.varied)
         shares = own + np.bincount(np.r_[self.varied, self.inputs.sources], parts[n_nearby:])
         if self.neighbours:
-            shares[self.neighbours.column + np.arange(2)] += parts[:n_nearby].sum() / 2
+            shares[list(self.neighbours.columns)] += parts[:n_nearby].sum() / 2
         return shares
 
 

@@ -3,16 +3,20 @@
 from dataclasses import dataclass, replace
 from itertools import compress
 
+import numpy as np
+
+from tailwise.arrays import Ints
 from tailwise.engine.anchor import Anchor
-from tailwise.engine.dataset import Dataset, Fitted, Settings
-from tailwise.engine.location import Estimate, Location
-from tailwise.engine.members import Observed
+from tailwise.engine.dataset import Dataset, Fitted, Rows, Settings
+from tailwise.engine.location import Location, RowEstimates
 from tailwise.engine.mixture_network import MixtureNetwork, NetworkSpec, NetworkTargets
 from tailwise.engine.pipeline import Pipeline
 from tailwise.engine.table_model import TableMembers, TableModel, body_means, own_estimate
 from tailwise.engine.target import Target
 from tailwise.engine.trees import Boosting
 from tailwise.parallel import map_blocks, torch_threads
+
+_ROWS_COMPARED = 4000
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def fit_table(data: Dataset, settings: Settings, preset: Preset) -> Fitted:
         members, estimate = _fit_members(data, settings, preset)
         pipeline = Pipeline.fit(
             members.predict(data.rows, estimate, data.folds),
-            Observed(data.y, data.weights, balanced=data.support is None),
+            data.observed,
             members.target.support,
             settings.rng(4),
         )
@@ -38,19 +42,28 @@ def fit_table(data: Dataset, settings: Settings, preset: Preset) -> Fitted:
         members = replace(members, networks=list(compress(members.networks, used)))
         model = TableModel(members, replace(pipeline, weights=pipeline.weights[used]))
 
-        shown = data.some_rows(settings.rng(2))
-        some, estimate = data[shown], Estimate._make(part[shown] for part in estimate)
+        def at(rows: Ints) -> tuple[Rows, RowEstimates, Ints]:
+            return (
+                data.rows[rows],
+                RowEstimates._make(part[rows] for part in estimate),
+                data.folds[rows],
+            )
+
         if members.target.exposure:
-            own = model.pipeline.predict(members.predict(some.rows, estimate, some.folds))
-            proportional = some.weights @ model.proportional_means(some.rows, estimate, some.folds)
-            if (total := some.weights @ body_means(own)) * proportional > 0:
-                model = replace(model, rate_factor=float(total / proportional))
-        return Fitted(model, model.serve(some.rows, estimate, some.folds), shown)
+            some = settings.rng(2).permutation(len(data))[:_ROWS_COMPARED]
+            own = body_means(model.pipeline.predict(members.predict(*at(some))))
+            total, proportional = (
+                np.array([own, model.proportional_means(*at(some))]) @ data.weights[some]
+            )
+            model = replace(
+                model, rate_factor=float(total / proportional) if total * proportional > 0 else 1.0
+            )
+    return Fitted(model, np.arange(len(data)), lambda rows: model.serve(*at(rows)))
 
 
 def _fit_members(
     data: Dataset, settings: Settings, preset: Preset
-) -> tuple[TableMembers, Estimate]:
+) -> tuple[TableMembers, RowEstimates]:
     target, rows = Target.of(data), data.rows
     location, estimate, n_flags = None, own_estimate(rows, target), 0
     if preset.boostings:

@@ -8,7 +8,7 @@ from tailwise.arrays import Floats, Ints
 from tailwise.distribution import SCORES, Distribution, rowwise
 from tailwise.engine.anchor import Anchor
 from tailwise.engine.dataset import Model, Rows, TrainingCurve
-from tailwise.engine.location import Estimate, Location
+from tailwise.engine.location import Location, RowEstimates
 from tailwise.engine.members import Predictions
 from tailwise.engine.mixture_network import MixtureMembers, MixtureNetwork, NetworkInputs
 from tailwise.engine.pipeline import Pipeline
@@ -30,10 +30,10 @@ class TableMembers:
     networks: list[MixtureNetwork]
     log_factor_bound: float = _LOG_FACTOR_BOUND
 
-    def estimate(self, rows: Rows) -> Estimate:
+    def estimate(self, rows: Rows) -> RowEstimates:
         return self.location.predict(rows.x) if self.location else own_estimate(rows, self.target)
 
-    def inputs(self, rows: Rows, estimate: Estimate, anchored: bool) -> NetworkInputs:
+    def inputs(self, rows: Rows, estimate: RowEstimates, anchored: bool) -> NetworkInputs:
         """Return what a network reads. A sum of more claims varies less, so that is among it."""
         extra = []
         if self.target.exposure:
@@ -45,7 +45,7 @@ class TableMembers:
         x = np.column_stack([*extra, estimate.inputs]).astype(np.float32, copy=False)
         return NetworkInputs(x, np.zeros(len(rows)), self.target.first_logits(rows))
 
-    def predict(self, rows: Rows, estimate: Estimate, folds: Ints | None = None) -> Predictions:
+    def predict(self, rows: Rows, estimate: RowEstimates, folds: Ints | None = None) -> Predictions:
         """With ``folds``, each row is answered by the networks that never saw it."""
         parts = [n.predict(self.inputs(rows, estimate, n.anchored), folds) for n in self.networks]
         # The pipeline's weights are learned on the body, so the atoms take equal ones.
@@ -81,7 +81,7 @@ class TableModel(Model):
         parts = (rows[block] for block in rowwise.blocks(len(rows), len(SCORES)))
         return Distribution.concatenate([self.serve(p, self.members.estimate(p)) for p in parts])
 
-    def serve(self, rows: Rows, estimate: Estimate, folds: Ints | None = None) -> Distribution:
+    def serve(self, rows: Rows, estimate: RowEstimates, folds: Ints | None = None) -> Distribution:
         """Return the distributions. Exposure shapes each one, and its mean is proportional."""
         predicted = self.members.predict(rows, estimate, folds)
         knots = self.pipeline.knots(predicted)
@@ -92,7 +92,7 @@ class TableModel(Model):
             knots *= np.divide(wanted, own, out=np.ones(len(own)), where=is_scalable)[:, None]
         return self.pipeline.distribution(predicted, knots)
 
-    def proportional_means(self, rows: Rows, estimate: Estimate, folds: Ints | None) -> Floats:
+    def proportional_means(self, rows: Rows, estimate: RowEstimates, folds: Ints | None) -> Floats:
         """Return each row's mean at the reference exposure, scaled to its own exposure."""
         exposure = self.members.target.exposure
         assert exposure is not None
@@ -107,7 +107,9 @@ def body_means(predicted: Distribution) -> Floats:
     return predicted.curve.mean() * (1 - predicted.atom_probs.sum(axis=1))
 
 
-def own_estimate(rows: Rows, target: Target) -> Estimate:
+def own_estimate(rows: Rows, target: Target) -> RowEstimates:
     """Take the one feature as the estimate."""
     nothing = np.empty((len(rows), 0), np.float32)
-    return Estimate(target.reduce(rows, rows.x[:, 0].astype(float)), np.zeros(len(rows)), nothing)
+    return RowEstimates(
+        target.reduce(rows, rows.x[:, 0].astype(float)), np.zeros(len(rows)), nothing
+    )

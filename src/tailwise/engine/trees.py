@@ -208,7 +208,8 @@ class _Growth:
             objective,
             objective.start(sample.y[used], sample.weights[used]),
         )
-        inner_folds = rng.integers(_INNER_FOLDS, size=len(y))
+        clusters = np.arange(len(y)) if sample.clusters is None else sample.clusters[train]
+        inner_folds = rng.integers(_INNER_FOLDS, size=clusters.max() + 1)[clusters]
         self._categories, x = TargetEncoding.fit(
             sample.rows.x[train], sample.n_categories, y, weights, inner_folds
         )

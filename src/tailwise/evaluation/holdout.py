@@ -16,6 +16,7 @@ from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups
 from tailwise.notes import kind_of
 from tailwise.preprocessing import splits
+from tailwise.preprocessing.clocks import as_times
 from tailwise.preprocessing.encoders import as_days, as_numbers
 from tailwise.preprocessing.frames import to_polars
 from tailwise.preprocessing.labels import label_codes
@@ -58,7 +59,7 @@ class Labelled:
         time, split = data.column(estimator.time_col), data.column(estimator.split_col)
         return replace(
             data,
-            time=None if time is None else pl.Series(time.name, splits.as_times(time)),
+            time=None if time is None else pl.Series(time.name, as_times(time)),
             clusters=None if split is None else pl.Series(split.name, label_codes(split)),
         )
 

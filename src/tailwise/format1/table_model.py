@@ -10,10 +10,11 @@ from tailwise.distribution import SCORES, Curve, Distribution, rowwise
 from tailwise.engine.anchor import Anchor
 from tailwise.engine.calibration import chances_of, range_shares
 from tailwise.engine.dataset import Model, Rows, TrainingCurve
-from tailwise.engine.location import Estimate, Location
+from tailwise.engine.location import Location, RowEstimates
 from tailwise.engine.mixture_network import MixtureNetwork, NetworkInputs
 from tailwise.engine.support import Support
 from tailwise.format1.rounding import rounded
+from tailwise.regression.shared_error import spreads_of
 from tailwise.storage import stored
 
 _RARE_SHARE = 0.8  # An event is rare if over this share of the rows have none.
@@ -153,7 +154,7 @@ class Stack(Model):
             estimate = self.location.predict(rows.x)
         else:
             nothing = np.empty((len(rows), 0), np.float32)
-            estimate = Estimate(units.reduce(rows, rows.x[:, 0].astype(float)), zeros, nothing)
+            estimate = RowEstimates(units.reduce(rows, rows.x[:, 0].astype(float)), zeros, nothing)
         logits = units.first_logits(rows)
         logits[:, :1] -= estimate.log_odds[:, None]
         anchored = self.anchor.start(estimate, logits, units.exposure_inputs(rows))
@@ -165,6 +166,28 @@ class Stack(Model):
         chances = odds / (1 + (odds - probs).sum(axis=1, keepdims=True))
         knots = self.anchor.transform.inverse(self.calibration.apply(knots))
         return units.distribution(rows, knots, chances)
+
+
+@stored("format1/drift")
+@dataclass(frozen=True)
+class Drifting(Model):
+    """A model whose rows share a drift, which grows as a random walk. Time is the last feature."""
+
+    model: Model
+    variance: float  # In units of each row's spread.
+
+    @property
+    def curves(self) -> list[TrainingCurve]:
+        return self.model.curves
+
+    def point(self, rows: Rows) -> Floats | None:
+        return self.model.point(replace(rows, x=rows.x[:, :-1]))
+
+    def predict(self, rows: Rows) -> Distribution:
+        return self.model.predict(replace(rows, x=rows.x[:, :-1]))
+
+    def drift(self, rows: Rows, predicted: Distribution) -> Floats:
+        return spreads_of(predicted) * np.sqrt(self.variance * np.fmax(rows.x[:, -1], 1))
 
 
 @stored("format1/widened")

@@ -1,6 +1,9 @@
 """What each class of format 1 becomes: regressors and their parts."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from tailwise.engine.anchor import Anchor
 from tailwise.engine.dataset import TrainingCurve
@@ -17,15 +20,18 @@ from tailwise.engine.transform import Transform
 from tailwise.engine.trees import FoldTrees, Trees
 from tailwise.format1.converting import Converters, estimator
 from tailwise.format1.table_model import (
+    Drifting,
     KnotCalibration,
     Stack,
     UncalibratedConstant,
     Units,
+    Widened,
 )
 from tailwise.losses.classic import HuberLoss, LogCoshLoss, MAELoss, MSELoss, QuantileLoss
 from tailwise.losses.imbalanced import BalancedMSELoss, DensityWeightedLoss
 from tailwise.losses.stretched import StretchedMSELoss
 from tailwise.notes import Note
+from tailwise.preprocessing.clocks import Clock
 from tailwise.preprocessing.features import Features
 from tailwise.recipes import choice  # noqa: F401  (It gives the losses their tags.)
 from tailwise.recipes.boosted import Boosted
@@ -38,14 +44,36 @@ from tailwise.recipes.scaling import Scaling
 from tailwise.regression.explain import Explainer
 from tailwise.regression.extremes import Extremes
 from tailwise.regression.regressor import TailRegressor
-from tailwise.regression.shared_error import SharedError, _Drift, _Segments
+from tailwise.regression.shared_error import SharedError, _Segments
+from tailwise.values.names import find_column
 
 
-def _regressor(notes_: list[str], **fields: Any) -> TailRegressor:
+def _regressor(
+    notes_: list[str], widening_: float, shared_error_: dict[str, Any], **fields: Any
+) -> TailRegressor:
     # Format 1 has no kinds, so here alone one is read from the words of that release.
     leak = "it is a leak: drop it."
     notes = [Note(note, "leak") if note.endswith(leak) else note for note in notes_]
-    return estimator(TailRegressor)(notes_=notes, **fields)
+    drift = shared_error_.pop("drift")
+    model = estimator(TailRegressor)(
+        notes_=notes, shared_error_=SharedError(**shared_error_), **fields
+    )
+    if widening_ != 1:
+        model.model_ = Widened(model.model_, widening_)
+    if drift is not None:
+        features, explainer = model.features_, model.explainer_
+        name = find_column(str(model.time_col), features.used) or model.time_col
+        clock = Clock(name, drift["last_time"], drift["reach"], features.date_format(name))
+        model.model_ = Drifting(model.model_, drift["variance"])
+        model.features_ = replace(features, clocks=(clock,))
+        model.explainer_ = replace(
+            explainer, typical_x=np.append(explainer.typical_x, np.float32(0))
+        )
+    return model
+
+
+def _neighbours(column: int, points: Any, values: Any) -> Neighbours:
+    return Neighbours((column, column + 1), points, values, (6, 24), 0.3, gives_distance=False)
 
 
 def _location(hints: StackedFeatures, **fields: Any) -> Location:
@@ -97,7 +125,7 @@ CLASSES: Converters = {
     "models.constant:Constant": UncalibratedConstant,
     "models.hints:Hints": StackedFeatures,
     "models.inputs:NetInputs": InputScaler,
-    "models.neighbours:Neighbours": Neighbours,
+    "models.neighbours:Neighbours": _neighbours,
     "models.recipes.boosted:Boosted": Boosted,
     "models.recipes.glm:GLM": GLM,
     "models.recipes.mlp:MLP": MLP,
@@ -118,8 +146,8 @@ CLASSES: Converters = {
     "regression.extremes:Extremes": Extremes,
     "regression.regressor:TailRegressor": _regressor,
     "regression.shared_error:_Segments": _Segments,
-    "regression.shared_error:_Drift": _Drift,
-    "regression.shared_error:SharedError": SharedError,
+    "regression.shared_error:_Drift": dict,
+    "regression.shared_error:SharedError": dict,
     "losses.classic:MSELoss": MSELoss,
     "losses.classic:MAELoss": MAELoss,
     "losses.classic:HuberLoss": HuberLoss,

@@ -5,24 +5,12 @@ import polars as pl
 
 from tailwise.arrays import Floats, Ints
 from tailwise.errors import DataError
-from tailwise.preprocessing.encoders import as_days, as_numbers
+from tailwise.preprocessing.clocks import as_times
+from tailwise.preprocessing.copies import joined
 from tailwise.preprocessing.labels import label_codes
 
 _ROWS_FOR_TWO_FOLDS = 300_000  # Past this, half of the rows teach nearly as much as all.
 _TAIL_SHARE = 0.125  # Of a sample, that goes to each tail.
-
-
-def as_times(series: pl.Series, format: str | None = None) -> Floats:
-    """Return numbers as they are, and dates as days. ``format`` settles dates given as text."""
-    if series.dtype == pl.String and series.cast(pl.Float64, strict=False).is_not_null().all():
-        series = series.cast(pl.Float64)
-    times = as_numbers(series) if series.dtype.is_numeric() else as_days(series, format or "any")
-    if not np.isfinite(times).all():
-        raise DataError(
-            f"Column {series.name!r} gives the order in time, but row "
-            f"{np.isfinite(times).argmin() + 1} has no time. Fill it in, or leave the row out."
-        )
-    return times
 
 
 def hold_out(
@@ -31,15 +19,15 @@ def hold_out(
     time: pl.Series | None = None,
     groups: pl.Series | None = None,
     seed: int = 0,
+    copies: Ints | None = None,
 ) -> tuple[Ints, Ints]:
     """Return the rows to train on, and about ``share`` of them to score.
 
     The scored rows are the latest where there is a ``time``, and no group is on both sides. With
-    both, they are the groups that begin last.
+    both, they are the groups that begin last. Each set of ``copies`` counts as a group.
     """
     order = np.random.default_rng(seed).permutation(n_rows) if time is None else as_times(time)
-    if groups is not None:
-        numbers = label_codes(groups)
+    if (numbers := joined(None if groups is None else label_codes(groups), copies)) is not None:
         if time is None:
             order = order[numbers]
         else:
@@ -56,7 +44,10 @@ def hold_out(
 
 def assign_folds(y: Floats, groups: Ints | None, rng: np.random.Generator) -> Ints:
     """Deal rows, or whole groups, into folds that each get their share of every size of ``y``."""
-    sizes = y if groups is None else np.bincount(groups)
+    sizes = y
+    if groups is not None:  # By their numbers of rows, and then by their mean targets.
+        counts = np.bincount(groups)
+        sizes = np.argsort(np.lexsort((np.bincount(groups, y) / counts, counts))).astype(float)
     n_folds = min(2 if len(y) > _ROWS_FOR_TWO_FOLDS else 4, len(sizes))
     shuffled = rng.permutation(len(sizes))
     hands = np.tile(np.arange(n_folds), (-(-len(sizes) // n_folds), 1))
@@ -67,6 +58,8 @@ def assign_folds(y: Floats, groups: Ints | None, rng: np.random.Generator) -> In
 
 def thin(y: Floats, n_kept: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Draw about ``n_kept`` rows, with weights that undo the draw. Both tails are kept whole."""
+    if len(y) <= n_kept:
+        return np.arange(len(y)), np.ones(len(y))
     n_tail = int(_TAIL_SHARE * n_kept)
     low, high = np.partition(y, [n_tail, -n_tail - 1])[[n_tail, -n_tail - 1]]
     in_tail = (y < low) | (y > high)

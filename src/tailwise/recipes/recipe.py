@@ -80,7 +80,9 @@ def fit_recipe(learn: Learner, data: Dataset, task: Task, notes: tuple[str, ...]
         replace(held, rows=of_points, folds=folds, n_categories=(0,)), task.settings, BANDS
     )
     recipe = Recipe(predictor, task.scaling, bands.model, [*notes, *_describe_delta(task)])
-    return Fitted(recipe, bands.held_out, rows[kept][bands.rows])
+    return Fitted(
+        recipe, rows[kept], lambda some: bands.held_out(np.searchsorted(rows[kept], some))
+    )
 
 
 def _with_point(rows: Rows, point: Floats) -> Rows:

@@ -24,7 +24,7 @@ Predict = Callable[[Rows], Distribution]
 
 OTHER_COLUMNS = "(other columns)"
 _MAX_COLUMNS = 40
-_MAX_ROWS = 5000
+_MAX_ROWS = 2000
 _TAIL_LEVEL = 0.95
 # A tail this much shorter than the usual one counts as none, which keeps its logarithm finite.
 _SHORTEST_TAIL = 0.01
@@ -94,15 +94,17 @@ class Explainer:
     log_tails: Floats
 
     @classmethod
-    def fit(cls, sample: Dataset, fitted: Fitted) -> "Explainer":
-        kept = np.random.default_rng(0).permutation(len(fitted.rows))[:_MAX_ROWS]
-        rows, predicted = sample.rows[fitted.rows[kept]], fitted.held_out[kept]
+    def fit(cls, sample: Dataset, fitted: Fitted, times: Floats32) -> "Explainer":
+        """``times`` are those of the clocks, which come last in the rows that are explained."""
+        kept = np.random.default_rng(0).permutation(fitted.rows)[:_MAX_ROWS]
+        rows, predicted = sample.rows[kept], fitted.held_out(kept)
         n_tied = np.unique(predicted.median(), return_counts=True)[1].max()
         centre_name = "mean" if n_tied > len(kept) / 10 else "median"
         centres, tails = _centres_and_tails(predicted, centre_name)
         shortest = _SHORTEST_TAIL * float(tails.mean()) or 1.0
         knots, log_tails = _fit_broken_line(centres, np.log(np.maximum(tails, shortest)))
-        typical = np.array(list(map(_typical, rows.x.T, sample.n_categories)), np.float32)
+        features = map(_typical, rows.x.T, sample.n_categories)
+        typical = np.array([*features, *(_typical(own, 0) for own in times[kept].T)], np.float32)
         exposure = None if rows.exposure is None else float(np.median(rows.exposure))
         return cls(typical, exposure, centre_name, shortest, knots, log_tails)
 
@@ -118,7 +120,7 @@ class Explainer:
         The place just past the end of ``rows.x`` is the exposure.
         """
         names, owner = _assign(columns, rows.x.shape[1] + 1)
-        typical = np.append(self.typical_x, self.typical_exposure or 1.0)
+        typical = np.r_[self.typical_x.astype(float), self.typical_exposure or 1.0]
         base = self._measure(predict, typical[None])[0]
         per_call = min(_ROWS_PER_CALL, _CELLS_PER_CALL // len(typical))
         effects = np.zeros((len(rows), len(names), 2))

@@ -6,6 +6,7 @@ import numpy as np
 
 from tailwise.arrays import Floats
 from tailwise.distribution import SCORES, Distribution, rowwise
+from tailwise.engine.dataset import Dataset, Fitted
 from tailwise.scores.segments import EXTREME_LEVEL, weighted_quantile
 from tailwise.storage import stored
 
@@ -25,16 +26,15 @@ class Extremes:
     weight: float
 
     @classmethod
-    def fit(
-        cls, y: Floats, weights: Floats, held_out: Distribution, rows: np.ndarray
-    ) -> "Extremes | None":
-        """Choose the weight on the held-out ``rows`` of ``y``; None unless ``y`` is positive."""
+    def fit(cls, data: Dataset, fitted: Fitted) -> "Extremes | None":
+        """Choose the weight on held-out rows; None unless the target is positive."""
+        y, weights, rows = data.y, data.weights, fitted.rows
         if y.min() <= 0:
             return None
         smallest, threshold = float(y.min()), float(weighted_quantile(y, EXTREME_LEVEL, weights))
         normal = np.flatnonzero(y[rows] <= threshold)
         normal = normal[:: max(-(-len(normal) // _MAX_ROWS), 1)]
-        predicted, actual = held_out[normal], y[rows[normal]]
+        predicted, actual = fitted.held_out(rows[normal]), y[rows[normal]]
 
         def error(point: Floats) -> float:
             return float(weights[rows[normal]] @ np.abs(point / actual - 1))

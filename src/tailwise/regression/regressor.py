@@ -1,7 +1,9 @@
 """``TailRegressor``: a table in, and a calibrated distribution out for each row."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from os import PathLike
 from typing import Any, Literal, Self
 
@@ -14,29 +16,28 @@ from sklearn.utils.validation import check_is_fitted
 
 from tailwise import storage
 from tailwise.arrays import Floats
-from tailwise.checks import as_seed
+from tailwise.checks import as_list, as_seed
 from tailwise.data import Reading
 from tailwise.distribution import Distribution
 from tailwise.distribution.tail import MAX_XI
-from tailwise.engine.dataset import Dataset, Fitted, Rows, Settings, TrainingCurve
+from tailwise.engine.dataset import Rows, Settings, TrainingCurve
 from tailwise.engine.tail import TailFit
 from tailwise.errors import DataError
-from tailwise.notes import Note
-from tailwise.parallel import choose_device, count_threads
-from tailwise.preprocessing import splits
-from tailwise.preprocessing.features import Features, Unseen
+from tailwise.parallel import choose_device, count_threads, torch_threads
+from tailwise.preprocessing.features import Unseen
 from tailwise.preprocessing.frames import has_names, is_pandas_dataframe, to_polars
 from tailwise.preprocessing.labels import label_codes
-from tailwise.regression import arguments, drift, leaks, models, totals
+from tailwise.regression import arguments, models, totals
 from tailwise.regression.explain import Explainer, Explanation
+from tailwise.regression.extrapolation import Extrapolating
 from tailwise.regression.extremes import Extremes
+from tailwise.regression.leaks import Associations
+from tailwise.regression.preparing import TrainingRows, named_column, prepare
 from tailwise.regression.shared_error import SharedError
-from tailwise.values.names import match_column, match_columns
+from tailwise.values.names import match_columns
 
 Point = Literal["mean", "median", "extremes"]
 
-_MIN_ROWS = 4
-_MAX_ROWS = 2_000_000  # Past this, a weighted sample that keeps both tails stands in for all.
 _ROWS_PER_CALL = 1 << 17
 
 
@@ -61,7 +62,8 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     exposure_col : str, optional
         The column of ``X`` that the mean is proportional to, such as years insured.
     time_col : str, optional
-        The column that orders the rows in time. Bands and totals then allow for drift.
+        The column that orders the rows in time. By default, each column of dates is tried. A
+        trend along it is continued, and bands and totals allow for drift.
     split_col : str, optional
         Rows with the same value in this column (a customer) stay on one side of each split.
     categorical : list of str, optional
@@ -78,6 +80,10 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     ----------
     importances_ : dict of str to float
         Each column's share in the predictions, largest first.
+    feature_importances_ : ndarray
+        The same in the order of the columns of ``X``, as scikit-learn's selectors read it.
+    trend_cols_ : list of str
+        The columns along which the target's level moves in time.
     notes_ : list of str
         Columns left out, likely leaks, and anything else that the user should know.
     curves_ : list of TrainingCurve
@@ -134,37 +140,39 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         """Learn from the rows of ``X`` and their targets ``y``, none of which may be missing."""
         settings = self._settings()
         table = to_polars(X)
-        frame, y, weights = _training_rows(table, y, sample_weight, settings)
-        exposure, time, split = self._special_columns(frame)
-        categorical = [self.categorical] if isinstance(self.categorical, str) else self.categorical
-        features = Features.fit(
-            frame.drop({column.name for column in (exposure, split) if column is not None}),
-            match_columns(map(str, categorical or ()), frame.columns),
-        )
-        times = None if time is None else splits.as_times(time)
-        clusters = None if split is None else label_codes(split)
-        folds = splits.assign_folds(y, clusters, settings.rng())
-        if not folds.any():
-            raise DataError(f"No rows can be held out: all have the same {self.split_col!r}.")
-        rows = Rows(
-            features.encode(frame), None if exposure is None else arguments.as_exposure(exposure)
-        )
-        recency = None if times is None else (times - times.min()) / (np.ptp(times) or 1)
-        sample = Dataset(rows, y, weights, folds, features.n_categories, recency)
+        rows = TrainingRows.of(table, y, sample_weight, self.exposure_col, settings)
+        categorical = match_columns(map(str, as_list(self.categorical)), table.columns)
+        prepared = prepare(rows, self.time_col, self.split_col, categorical, settings)
+        data, features = prepared.data, prepared.features
+        fitted = models.fit(data, settings)
 
-        forward = None if time is None else drift.validate_forward(sample, time, settings)
-        fitted = models.fit(sample, settings)
-        validated = forward.fitted if forward else fitted
         self.n_features_in_ = table.width
         self.__dict__.pop("feature_names_in_", None)
         if has_names(X):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.features_, self.model_, self.seed_ = features, fitted.model, settings.seed
-        self.widening_ = forward.widening if forward else 1.0
-        self.extremes_ = Extremes.fit(y, weights, validated.held_out, validated.rows)
-        self.shared_error_ = SharedError.fit(sample, validated, times, clusters)
-        self.explainer_ = Explainer.fit(sample, fitted)
-        self._describe(sample, fitted)
+        with torch_threads(1):
+            self.extremes_ = Extremes.fit(data, fitted)
+            self.shared_error_ = SharedError.fit(data, fitted)
+            self.explainer_ = Explainer.fit(data, fitted, prepared.times)
+        associations, gains = Associations(data), fitted.model.importances
+        gains = associations.correlations**2 if gains is None else gains
+        gains = gains / (gains.sum() or 1)
+        if self.model != "constant":
+            self.model_ = Extrapolating.of(fitted.model, data, prepared.trends, gains)
+        shares = {name: float(gains[at].sum()) for name, at in features.slots.items()}
+        self.importances_ = dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
+        self.notes_ = [
+            *associations.leaks(features.slots),
+            *prepared.notes,
+            *fitted.model.describe(),
+        ]
+        if self.tail_ and self.tail_.shape > MAX_XI:
+            self.notes_.append(
+                f"The tail is so heavy that its Pareto shape is held at {MAX_XI} past the 99.98% "
+                "quantile, which keeps the mean finite. Means and totals may be too low, and the "
+                "variance is infinite."
+            )
         return self
 
     def predict(self, X: Any, point: Point | None = None) -> Floats:
@@ -206,14 +214,14 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         """
         frame = self._frame(X)
         rows = self._rows(frame)
-        time, split = (
-            _column(frame, name, needed=False) for name in (self.time_col, self.split_col)
-        )
-        times = (
-            None if time is None else splits.as_times(time, self.features_.date_format(time.name))
+        split, predicted = (
+            named_column(frame, self.split_col, needed=False),
+            self._distribution(rows),
         )
         clusters = None if split is None else label_codes(split)
-        portfolio = totals.Portfolio(self._distribution(rows), rows.x, times, clusters)
+        portfolio = totals.Portfolio(
+            predicted, rows.x, self.model_.drift(rows, predicted), clusters
+        )
         rng = np.random.default_rng(self.seed_)
         return totals.predict_total(
             portfolio, totals.group_keys(frame, by), self.shared_error_, rng
@@ -224,12 +232,24 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         rows = self._rows(self._frame(X))
         places = {} if self.exposure_col is None else {self.exposure_col: [rows.x.shape[1]]}
         places |= {name: self.features_.slots[name] for name in self.importances_}
+        for at, clock in enumerate(self.features_.clocks, start=len(self.features_.n_categories)):
+            places[clock.name] = [*places.get(clock.name, []), at]
         return self.explainer_.explain(self._distribution, rows, places, is_pandas_dataframe(X))
 
+    def unfamiliar(self, X: Any) -> list[list[str]]:
+        """Return, for each row, the columns that lie outside what training saw.
+
+        That is a label that under five training rows had, a number more than a tenth of the
+        training range outside it, or a gap in a column that had none. Such rows get wider bands.
+        """
+        marks, names = self.features_.unfamiliar(self._frame(X)), self.features_.used
+        return [sorted(compress(names, row)) for row in marks.tolist()]
+
     def count_unseen(self, X: Any) -> Unseen:
-        """Count the rows with a category, or a missing value, that training never saw."""
-        frame = self._frame(X)
-        return self.features_.count_unseen(frame)
+        """Count the rows that ``unfamiliar`` marks: in all, and for each column."""
+        marks = self.features_.unfamiliar(self._frame(X))
+        counts = zip(self.features_.used, marks.sum(axis=0).tolist(), strict=True)
+        return Unseen(int(marks.any(axis=1).sum()), {name: n for name, n in sorted(counts) if n})
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file, which ``tailwise.load`` reads."""
@@ -243,6 +263,15 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     @property
     def tail_(self) -> TailFit | None:
         return self.model_.tail
+
+    @property
+    def trend_cols_(self) -> list[str]:
+        return [clock.name for clock in self.features_.clocks]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        return np.array([self.importances_.get(name, 0.0) for name in names])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -266,9 +295,6 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         models.check(settings)
         return replace(settings, progress=self.progress) if self.progress else settings
 
-    def _special_columns(self, frame: pl.DataFrame) -> list[pl.Series | None]:
-        return [_column(frame, name) for name in (self.exposure_col, self.time_col, self.split_col)]
-
     def _frame(self, X: Any) -> pl.DataFrame:
         """Return ``X`` with the training names. Where either has no names, order decides."""
         if not self.__sklearn_is_fitted__():
@@ -281,68 +307,20 @@ class TailRegressor(RegressorMixin, BaseEstimator):
                 f"X has {frame.width} features, but TailRegressor is expecting "
                 f"{self.n_features_in_} features as input."
             )
+        if names is not None:
+            warnings.warn(
+                "X does not have valid feature names, but TailRegressor was fitted with "
+                "feature names",
+                UserWarning,
+                stacklevel=3,
+            )
         names = [f"x{index}" for index in range(frame.width)] if names is None else names
         return pl.DataFrame(dict(zip(names, frame.get_columns(), strict=True)))
 
     def _rows(self, frame: pl.DataFrame) -> Rows:
-        exposure = _column(frame, self.exposure_col)
-        x = self.features_.encode(frame)
+        x, exposure = self.features_.encode(frame), named_column(frame, self.exposure_col)
+        x = np.hstack([x, self.features_.times(frame)]) if self.features_.clocks else x
         return Rows(x, None if exposure is None else arguments.as_exposure(exposure))
 
     def _distribution(self, rows: Rows) -> Distribution:
-        return drift.widen(models.predict(self.model_, rows, self.n_jobs), self.widening_)
-
-    def _describe(self, sample: Dataset, fitted: Fitted) -> None:
-        slots, correlations = self.features_.slots, leaks.rank_correlations(sample)
-        gains = correlations**2 if self.model_.importances is None else self.model_.importances
-        shares = {name: float(gains[at].sum() / (gains.sum() or 1)) for name, at in slots.items()}
-        self.importances_ = dict(sorted(shares.items(), key=lambda item: -item[1]))
-        self.notes_ = [*self.features_.notes, *self.model_.describe()]
-        self.notes_ += [
-            Note(
-                f"Column {name!r} nearly gives the target away (rank correlation {closest:.3f}). "
-                "If it is not known when you predict, it is a leak: drop it.",
-                "leak",
-            )
-            for name, at in slots.items()
-            if (closest := correlations[at].max()) > leaks.LEAK_CORRELATION
-        ]
-        if self.tail_ and self.tail_.shape > MAX_XI:
-            self.notes_.append(
-                f"The tail is so heavy that its Pareto shape is held at {MAX_XI} past the 99.98% "
-                "quantile, which keeps the mean finite. "
-                "Means and totals may be too low, and the variance is infinite."
-            )
-        if self.widening_ > 1:
-            self.notes_.append(
-                f"The latest rows drifted from what earlier ones predicted, so bands are "
-                f"{self.widening_:.2f} times as wide."
-            )
-
-
-def _column(frame: pl.DataFrame, name: str | None, needed: bool = True) -> pl.Series | None:
-    if name is None or not (needed or name in frame.schema):
-        return None
-    return frame[match_column(str(name), frame.columns)]
-
-
-def _training_rows(
-    frame: pl.DataFrame, y: Any, sample_weight: Any, settings: Settings
-) -> tuple[pl.DataFrame, Floats, Floats]:
-    """Return the rows that carry weight, with their targets and weights of mean 1."""
-    if not frame.width:
-        raise DataError(
-            "X has no columns: 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required."
-        )
-    y = arguments.as_target(y, frame.height)
-    weights = arguments.as_sample_weight(sample_weight, frame.height) if frame.height else y
-    kept = np.flatnonzero(weights)
-    if len(kept) < _MIN_ROWS:
-        raise DataError(
-            f"A model needs at least {_MIN_ROWS} rows, but X has {len(kept)} sample(s)."
-        )
-    weights = weights[kept]
-    if len(kept) > _MAX_ROWS:
-        drawn, undoing = splits.thin(y[kept], _MAX_ROWS, settings.rng(7))
-        kept, weights = kept[drawn], weights[drawn] * undoing
-    return frame if len(kept) == frame.height else frame[kept], y[kept], weights / weights.mean()
+        return models.predict(self.model_, rows, self.n_jobs)

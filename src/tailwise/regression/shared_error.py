@@ -11,13 +11,13 @@ import numpy as np
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
 from tailwise.engine.dataset import Dataset, Fitted
+from tailwise.preprocessing.splits import thin
 from tailwise.regression.sums import sum_by
-from tailwise.scores.segments import ratio
 from tailwise.storage import stored
 
-_MAX_ROWS = 50_000
+_MAX_ROWS = 4000
 _N_RANGES = 8
-_N_PERIODS = 16
+_BIAS_ERRORS = 3  # A bias counts as far as it passes this many standard errors.
 # Before any row of a segment is seen, its level is as uncertain as the mean of this many rows.
 _PRIOR_ROWS = 10
 
@@ -36,8 +36,8 @@ class _Errors:
 
     def shared_within(self, segments: Ints) -> float:
         """Return the covariance of two rows in the same segment."""
-        pairs = _pair_sums(self.spreads, segments).sum()
-        return max(_pair_sums(self.errors, segments).sum() / pairs, 0) if pairs > 0 else 0.0
+        pairs = pair_sums(self.spreads, segments).sum()
+        return max(pair_sums(self.errors, segments).sum() / pairs, 0) if pairs > 0 else 0.0
 
 
 @stored("shared-error/column")
@@ -57,26 +57,12 @@ class _Segments:
         segments = np.minimum(_segment(column, self.edges), len(self.shares) - 1)
         cells, cell_of_row = np.unique(groups * len(self.shares) + segments, return_inverse=True)
         cell_groups, cell_segments = np.divmod(cells, len(self.shares))
-        same = _pair_sums(spreads, cell_of_row) * self.variances[cell_segments]
+        same = pair_sums(spreads, cell_of_row) * self.variances[cell_segments]
         # The overall level has a term of its own, so each segment's is measured from it.
         with_level = self.shares * self.variances
         others = sum_by(groups, spreads)[groups] - spreads
         overlap = spreads * others * (2 * with_level[segments] - self.shares @ with_level)
         return sum_by(cell_groups, same) - sum_by(groups, overlap)
-
-
-@stored("shared-error/drift")
-@dataclass(frozen=True)
-class _Drift:
-    """How far a period's level lay from what earlier rows predicted."""
-
-    variance: float
-    last_time: float
-    reach: float  # How far past their training rows the validated predictions went.
-
-    def growth(self, times: Floats) -> Floats:
-        """Return by how much each row's drift exceeds that of validation, as a random walk's."""
-        return np.sqrt(np.fmax((times - self.last_time) / self.reach, 1))
 
 
 @stored("shared-error")
@@ -87,44 +73,43 @@ class SharedError:
     level: float
     columns: list[_Segments]
     cluster: float
-    drift: _Drift | None
 
     @classmethod
-    def fit(
-        cls,
-        sample: Dataset,
-        fitted: Fitted,
-        times: Floats | None = None,
-        clusters: Ints | None = None,
-    ) -> "SharedError":
-        """Learn from held-out predictions. ``times`` and ``clusters`` follow the sample's rows."""
-        kept = np.random.default_rng(0).permutation(len(fitted.rows))[:_MAX_ROWS]
-        index, predicted = fitted.rows[kept], fitted.held_out[kept]
-        weights, means, spreads = sample.weights[index], predicted.mean(), spreads_of(predicted)
+    def fit(cls, sample: Dataset, fitted: Fitted) -> "SharedError":
+        """Learn from held-out rows: all of the largest and smallest, and a sample of the rest."""
+        drawn, undoing = thin(sample.y[fitted.rows], _MAX_ROWS, np.random.default_rng(0))
+        index = fitted.rows[drawn]
+        predicted, weights = fitted.held_out(index), sample.weights[index] * undoing
+        means, spreads = predicted.mean(), spreads_of(predicted)
         # In units of the mean spread, no square overflows or vanishes.
         if not (unit := spreads.mean()):
-            return cls(0.0, [], 0.0, None)
+            return cls(0.0, [], 0.0)
         held = _Errors(weights * (sample.y[index] - means) / unit, weights * spreads / unit)
+        relative = held.errors / held.spreads.sum()
 
         # The variance of one row's error; that of a level learned from n rows is 1/n of it.
-        row_noise = len(index) * ratio(held.errors @ held.errors, held.spreads.sum() ** 2)
+        row_noise = float(undoing.sum() * (relative**2 / undoing).sum())
         cluster, n_mates = 0.0, 0.0
-        if clusters is not None:
-            cluster = held.shared_within(clusters[index])
-            n_mates = _pair_sums(np.ones(len(sample)), clusters).sum() / len(sample)
+        if sample.clusters is not None:
+            cluster = held.shared_within(sample.clusters[index])
+            n_mates = pair_sums(np.ones(len(sample)), sample.clusters).sum() / len(sample)
         level = (row_noise + n_mates * cluster) / len(sample)
-        drift = None if times is None else _fit_drift(held, times[index], sample.folds[index])
-        if drift is None:
-            # The model may also miss the training rows' own level. In time order, that is drift.
-            level += ratio(held.errors.sum(), held.spreads.sum()) ** 2
+        level += max(relative.sum() ** 2 - _BIAS_ERRORS**2 * (relative @ relative), 0)
 
         # Segments cannot be further off than the predictions differ from each other.
         prior = min(row_noise / _PRIOR_ROWS, float(np.var(means / unit)))
         columns = [
-            _fit_segments(sample.rows.x[index, j], n, held, len(sample), prior, row_noise)
+            _fit_segments(
+                sample.rows.x[index, j],
+                n,
+                held,
+                undoing * len(sample) / undoing.sum(),
+                prior,
+                row_noise,
+            )
             for j, n in enumerate(sample.n_categories)
         ]
-        return cls(level, columns, cluster, drift)
+        return cls(level, columns, cluster)
 
     def variance(
         self, x: Floats32, spreads: Floats, groups: Ints, clusters: Ints | None = None
@@ -137,23 +122,16 @@ class SharedError:
         by_mix = np.zeros(groups.max() + 1)
         for segments, column in zip(self.columns, x.T, strict=False):
             np.maximum(by_mix, segments.variance(column, spreads, groups), out=by_mix)
-        variance = self.level * _pair_sums(spreads, groups) + by_mix
+        variance = self.level * pair_sums(spreads, groups) + by_mix
         if clusters is not None:
             n_clusters = clusters.max() + 1
             cells, cell_of_row = np.unique(groups * n_clusters + clusters, return_inverse=True)
-            pairs = sum_by(cells // n_clusters, _pair_sums(spreads, cell_of_row))
+            pairs = sum_by(cells // n_clusters, pair_sums(spreads, cell_of_row))
             variance += self.cluster * pairs
         return variance
 
-    def drift_variance(self, spreads: Floats, groups: Ints, times: Floats | None) -> Floats:
-        """Return the variance that drift adds to each group's sum; 0 without a time order."""
-        if self.drift is None:
-            return np.zeros(groups.max() + 1)
-        growth = 1 if times is None else self.drift.growth(times)
-        return self.drift.variance * _pair_sums(spreads * growth, groups)
 
-
-def _pair_sums(values: Floats, groups: Ints) -> Floats:
+def pair_sums(values: Floats, groups: Ints) -> Floats:
     """Return, for each group, the sum of the products of all ordered pairs of its rows."""
     return sum_by(groups, values * (sum_by(groups, values)[groups] - values))
 
@@ -172,16 +150,15 @@ def _edges(values: np.ndarray, n_ranges: int) -> np.ndarray:
 
 
 def _fit_segments(
-    column: Floats32, n_categories: int, held: _Errors, n_rows: int, prior: float, row_noise: float
+    column: Floats32,
+    n_categories: int,
+    held: _Errors,
+    n_rows: Floats,
+    prior: float,
+    row_noise: float,
 ) -> _Segments:
     edges = None if n_categories else _edges(column, _N_RANGES)
     segments = _segment(column, edges)
-    shares = np.r_[np.bincount(segments), 0] / len(segments)
-    learned = prior / (1 + shares * n_rows * prior / row_noise) if prior else np.zeros_like(shares)
-    return _Segments(edges, shares, learned + held.shared_within(segments))
-
-
-def _fit_drift(held: _Errors, times: Floats, folds: Ints) -> _Drift | None:
-    reach = np.mean([np.ptp(times[folds == fold]) for fold in np.unique(folds)]) / 2
-    periods = np.searchsorted(_edges(times, _N_PERIODS), times)
-    return _Drift(held.shared_within(periods), float(times.max()), float(reach or np.inf))
+    counts = np.r_[np.bincount(segments, n_rows), 0]
+    learned = prior / (1 + counts * prior / row_noise) if prior else np.zeros_like(counts)
+    return _Segments(edges, counts / counts.sum(), learned + held.shared_within(segments))

@@ -11,8 +11,10 @@ from scipy import special
 from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.distribution import Distribution
 from tailwise.errors import DataError
+from tailwise.preprocessing.encoders import is_missing
 from tailwise.preprocessing.frames import to_series
-from tailwise.regression.shared_error import SharedError, spreads_of
+from tailwise.preprocessing.labels import label_codes
+from tailwise.regression.shared_error import SharedError, pair_sums, spreads_of
 from tailwise.regression.sum_law import SumLaw
 from tailwise.regression.sums import draw_sums
 
@@ -38,11 +40,11 @@ class Totals(Distribution):
 
 @dataclass(frozen=True)
 class Portfolio:
-    """The rows to add up: their predictions, encoded features, times and cluster numbers."""
+    """The rows to add up: their predictions, encoded features, drift and cluster numbers."""
 
     predicted: Distribution
     x: Floats32
-    times: Floats | None = None
+    drift: Floats | None = None  # The deviation of an error that all rows share.
     clusters: Ints | None = None
 
 
@@ -52,7 +54,7 @@ def group_keys(frame: pl.DataFrame, by: Any) -> pl.DataFrame:
         return pl.DataFrame({"group": pl.repeat("total", frame.height, eager=True)})
     names = [by] if isinstance(by, str) else by
     if isinstance(names, list | tuple) and names and all(name in frame.schema for name in names):
-        return frame.select(*map(frame.get_column, dict.fromkeys(names)))
+        return pl.DataFrame(list(map(frame.get_column, dict.fromkeys(names))))
     if isinstance(by, str) or np.ndim(by) != 1 or len(by) != frame.height:
         raise DataError(
             f"by must name columns of X, or give one label for each of its {frame.height} rows, "
@@ -73,7 +75,8 @@ def predict_total(
     unit = 2.0 ** np.clip(np.frexp(spreads.max())[1], -_MAX_EXPONENT, _MAX_EXPONENT)
     rows, spreads = portfolio.predicted.scaled(1 / unit), spreads / unit
     error = np.sqrt(shared.variance(portfolio.x, spreads, groups, portfolio.clusters))
-    drift = np.sqrt(shared.drift_variance(spreads, groups, portfolio.times))
+    own = np.zeros(len(rows)) if portfolio.drift is None else portfolio.drift / unit
+    drift = np.sqrt(pair_sums(own, groups).clip(0))
     n_draws = _count_draws(len(labels))
     parts = []
     for block, members in _blocks(groups, 2 ** _LOG2_DRAWS["in all"] // n_draws):
@@ -87,13 +90,19 @@ def predict_total(
 
 
 def _number_groups(keys: pl.DataFrame) -> tuple[np.ndarray, Ints]:
-    distinct = keys.unique().sort(keys.columns, nulls_last=True)
-    number = pl.int_range(distinct.height, eager=True).alias("".join(keys.columns) + " number")
-    joined = keys.join(
-        distinct.with_columns(number), keys.columns, nulls_equal=True, maintain_order="left"
-    )
-    labels = distinct.to_series().to_numpy() if keys.width == 1 else distinct.to_numpy()
-    return labels, joined[number.name].to_numpy()
+    """Return the distinct rows of ``keys`` in order, missing labels last, and each row's number."""
+    codes = [
+        np.where(is_missing(key), len(key), label_codes(key, missing_alike=True)) for key in keys
+    ]
+    groups = np.zeros(keys.height, np.int64)
+    for own in codes:
+        _, firsts, groups = np.unique(
+            groups * (keys.height + 1) + own, return_index=True, return_inverse=True
+        )
+    distinct = keys[firsts]
+    if pl.Int128 in keys.dtypes:  # NumPy has no such type.
+        return np.array(distinct.rows(), object).squeeze(axis=1 if keys.width == 1 else ()), groups
+    return distinct.to_series().to_numpy() if keys.width == 1 else distinct.to_numpy(), groups
 
 
 def _count_draws(n_groups: int) -> int:
