@@ -135,6 +135,14 @@ def test_a_late_word_among_decimals_is_named(saved, monkeypatch, cell):
         read_table(saved("x,y\n" + "".join(f"{n}.5,1\n" for n in range(900)) + f"{cell},1\n"))
 
 
+def test_gaps_and_filler_among_late_decimals_are_read_as_early_ones(saved, monkeypatch):
+    monkeypatch.setattr(source, "FIRST_BLOCK_BYTES", 2000)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+    odd = {500: "a,", 700: ",", 900: "name,x", 1100: "a,NA", 1300: "a,nan", 1500: "a"}
+    frame = read(saved("name,x\n" + "".join(f"{odd.get(n, 'a,1.5')}\n" for n in range(1700)))).frame
+    assert (frame.height, frame["x"].null_count(), frame["x"].sum()) == (1698, 4, 1694 * 1.5)
+
+
 def test_a_file_without_a_header_keeps_its_first_row(saved):
     table = read(saved(BODY))
     assert table.frame.rows() == EXPECTED

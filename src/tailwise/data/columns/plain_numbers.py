@@ -20,7 +20,7 @@ class PlainNumbers:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = list(names)
         self.decimals: set[str] = set()  # The columns that have proved to have a decimal point.
-        self.floats: set[str] = set()  # Those of them that had no gap in the latest block.
+        self.floats: set[str] = set()  # Those of them that had no word in the latest block.
 
     def convert(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Return the next block, with the columns that are still plain as numbers."""
@@ -29,7 +29,7 @@ class PlainNumbers:
         decimals = [column for column in columns if column.dtype == pl.Float64]
         self.decimals.update(column.name for column in decimals)
         self.floats.clear()
-        self.floats.update(column.name for column in decimals if not column.has_nulls())
+        self.floats.update(c.name for c in decimals if c.null_count() == cells[c.name].null_count())
         converted = dict(zip(self.names, columns, strict=True))
         return pl.DataFrame([converted.get(column.name, column) for column in cells])
 

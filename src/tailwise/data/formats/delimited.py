@@ -70,7 +70,7 @@ class DelimitedFile:
         """Yield the rows below the header as text.
 
         A column in ``floats``, which the caller may change between blocks, comes as Float64 from
-        each block in which it is all finite numbers.
+        each block in which all such columns hold finite numbers or nothing.
         """
         names = self.layout.names
         step = max(CELLS_PER_BLOCK // len(names), 1)
@@ -107,30 +107,31 @@ class DelimitedFile:
     def _split(
         self, records: Records, start: int, stop: int, floats: Collection[str]
     ) -> pl.DataFrame:
-        names, bounds = self.layout.names, records.bounds[start : stop + 1]
+        bounds, names = records.bounds[start : stop + 1], self.layout.names
+        width = int(records.widths[start:stop].max(initial=2))
         # A first row of empty cells tells polars the width, which the real one may not have.
-        blank = (self.delimiter * (len(names) - 1) + "\n").encode()
+        blank = (self.delimiter * (width - 1) + "\n").encode()
         text = b"".join([blank, memoryview(records.text)[bounds[0] : bounds[-1]]])
 
-        def read(typed: Collection[str], only: list[int] | None = None) -> pl.DataFrame:
+        def read(typed: Collection[str]) -> pl.DataFrame:
             return pl.read_csv(
                 text,
                 has_header=False,
                 separator=self.delimiter,
                 quote_char='"' if b'"' in text else None,
-                schema={name: pl.Float64 if name in typed else pl.String for name in names},
-                columns=only,
-                ignore_errors=True,
+                schema={name: pl.Float64 if name in typed else pl.String for name in names[:width]},
             ).slice(1)
 
-        # Parsing floats while splitting saves a quarter of the time in benchmarks/reading.py.
-        cells = read(floats)
-        gappy = [
-            place
-            for place, column in enumerate(cells)
-            if column.name in floats and (column.has_nulls() or not math.isfinite(column.sum()))
-        ]
-        return cells.with_columns(read((), gappy)) if gappy else cells
+        # Parsing floats while splitting saves a third of the time in benchmarks/reading.py. Polars
+        # tells of a cell that is no float only by raising: ``ignore_errors`` costs another tenth.
+        try:
+            cells = read(floats)
+        except pl.exceptions.ComputeError:
+            cells = read(())
+        if any(column.dtype == pl.Float64 and not math.isfinite(column.sum()) for column in cells):
+            cells = read(())
+        absent = (pl.Series(name, dtype=pl.String).clear(cells.height) for name in names[width:])
+        return pl.DataFrame([*cells, *absent])
 
     def _refuse_swallowed_rows(self, records: Records, first_row: int) -> None:
         """Refuse a quoted cell whose lines are each a row: two stray quotes have paired up."""

@@ -121,7 +121,7 @@ class WorkbookFile:
                     by_row[is_early.arg_true()[0]].append(column.name)
         for row, undecided in by_row.items():
             # Calamine tells a cell's format only by the type that it guesses for a column.
-            cells = self._load(sheet, skip_rows=row, n_rows=1).to_polars()
+            cells = self._load(sheet, skip_rows=row, n_rows=1, use_columns=undecided).to_polars()
             names += [name for name in undecided if cells.schema.get(name) == pl.Duration]
         if not names:
             return {}

@@ -49,7 +49,7 @@ def find_candidates(
     for name in (name for name in names if cells[name].dtype == pl.String):
         # A search for the letters alone is quicker, and spares most rows the patterns.
         has_stem = cells[name].str.contains_any(TOTAL_STEMS, ascii_case_insensitive=True)
-        stemmed = cells[has_stem.arg_true()]
+        stemmed = cells.filter(has_stem) if has_stem.any() else cells.clear()
         for rows, label, pattern in (
             (stemmed, "total", TOTAL_LABEL),
             (stemmed, "mention", MENTIONS_TOTAL),
@@ -57,7 +57,7 @@ def find_candidates(
             (ends, "mention", _ALL),
             (last, "statistic", STATISTIC_LABEL),
         ):
-            if (matches := rows[name].str.contains(pattern)).any():
+            if rows.height and (matches := rows[name].str.contains(pattern)).any():
                 found.append(_described(rows.filter(matches), layout, name, label, last[ROW]))
     if ends.height:
         others = _described(ends, layout, layout.names[0], "ordinary", last[ROW])

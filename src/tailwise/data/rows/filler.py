@@ -11,16 +11,18 @@ from tailwise.values.cells import TEXT, classify
 def find_filler(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Return the verdicts on such rows."""
     # A row with a number in it is none of these, which spares most blocks the work.
-    if any(column.dtype == pl.Float64 for column in cells) or not cells.height:
+    if any(column.dtype == pl.Float64 and not column.has_nulls() for column in cells):
         return verdicts()
+    if floats := [column.name for column in cells if column.dtype == pl.Float64]:
+        cells = cells.filter(pl.all_horizontal(pl.col(floats).is_null()))
     # Nor is one whose second column has something else than its name or a ruled line.
-    second, heading = pl.col(layout.names[1]), layout.cells[1]
+    second, heading = pl.col(layout.names[1]).cast(pl.String), layout.cells[1]
     is_blank = second.is_null() | ~second.str.contains(r"[^-=:+\s]")
     cells = cells.filter(is_blank | (second.str.strip_chars() == heading))
     if not cells.height:
         return verdicts()
     columns = pl.col(layout.names)
-    rows = cells.with_columns(columns.str.strip_chars().replace("", None))
+    rows = cells.with_columns(columns.cast(pl.String).str.strip_chars().replace("", None))
     header = zip(layout.names, layout.cells, strict=True)
     is_header = pl.all_horizontal(pl.col(name).eq_missing(cell or None) for name, cell in header)
     n_filled = pl.sum_horizontal(columns.is_not_null())
