@@ -52,7 +52,7 @@ def tail_section(fit: "TailFit") -> Section:
         "Excess over that quantile, in units of the row's scale",
         "Share of the excesses above it",
         layers,
-        "The dots should follow the line. The last few stand for single rows, and stray by chance.",
+        "The dots should follow the line. The last ones stand for few rows, and stray by chance.",
         x_scale="log",
         y_scale="log",
     )
