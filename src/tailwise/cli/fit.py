@@ -10,6 +10,7 @@ from tailwise.atomic import write_folder
 from tailwise.cli.model_options import DEFAULT_REGRESSOR, RegressorFlags
 from tailwise.cli.options import NO_FLAGS, InputFile, ReadFlags, progress
 from tailwise.cli.run_options import Track
+from tailwise.errors import DataError
 
 
 def fit(
@@ -18,6 +19,7 @@ def fit(
     *,
     target: str,
     out: Path,
+    baseline: str | None = None,
     group: str | None = None,
     held_out: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))] = 0.2,
     track: Track = (),
@@ -37,6 +39,9 @@ def fit(
         The column to predict. Rows where it is missing are left out.
     out
         The folder for model.tailwise, metrics.json and report.html.
+    baseline
+        A column of a tariff's or another model's means, to judge against in place of a constant.
+        It is not a feature.
     group
         A column whose values each get figures of their own.
     held_out
@@ -54,7 +59,10 @@ def fit(
         rows = KnownRows.of(flags.read(file), target, progress)
         arguments = rows.with_roles(choice.arguments(), flags.categorical)
         y, weights = rows.numbers(target), rows.sizes(arguments.pop("weight_col", None))
-        X = features_of(rows.table.frame, y.name, weights, arguments)
+        rival = None if baseline is None else rows.numbers(baseline)
+        if rival is not None and rival.name == y.name:
+            raise DataError(f"--baseline needs a column of its own, and {y.name!r} is taken.")
+        X = features_of(rows.table.frame, y.name, arguments, weights, rival)
         progress(f"Read {counted(len(X), 'row')} and {counted(X.width, 'feature')}.")
 
         from tailwise.regression import TailRegressor  # Slow, so faults in the file come first.
@@ -62,7 +70,13 @@ def fit(
         model = TailRegressor(**arguments, progress=lambda message: progress(f"  {message}"))
         progress("Fitting a model to score on held-out rows")
         found = evaluate(
-            model, X, y, sample_weight=weights, group=rows.column(group), held_out=held_out
+            model,
+            X,
+            y,
+            sample_weight=weights,
+            baseline=rival,
+            group=rows.column(group),
+            held_out=held_out,
         )
         progress("Fitting the final model on all rows")
         model.fit(X, y, sample_weight=weights)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,7 @@ def audit(
         An array for each level, or columns named like ``q0.05``. Only these levels are judged.
     baseline : array of shape (n,)
         Another model's point predictions. By default, the best constant for these rows.
+        Means above zero are also judged by deviance.
     sample_weight : array of shape (n,)
     exposure : array of shape (n,)
         What both the actual and the predicted values are proportional to, such as years insured.
@@ -75,19 +77,24 @@ def audit(
     if not (weights if size is None else weights * size).any():
         raise DataError("There is nothing to audit: no row has a weight and an exposure above 0.")
     point, distribution, notes = _predictions(predicted, quantiles, n_rows)
-    if baseline is None:
-        rival, rival_point = _constant(y, weights, size, distribution)
-    elif point is None:
+    if baseline is not None and point is None:
         raise DataError("A baseline is compared with point predictions. Give predicted too.")
-    else:
-        rival, rival_point = None, as_column(baseline, "baseline", n_rows)
     outcomes = Outcomes(
-        *(y, point, distribution, rival, rival_point, weights, size),
+        y,
+        point,
+        distribution,
+        weights=weights,
+        exposure=size,
         clusters=as_order(split, "split", n_rows),
         time=as_order(time, "time", n_rows),
         parts=as_groups(group, n_rows),
         point_is_mean=predicted is not None,
     )
+    if baseline is None:
+        rival, rival_point = _constant(y, weights, size, distribution)
+        outcomes = replace(outcomes, baseline=rival, baseline_point=rival_point)
+    else:
+        outcomes = outcomes.against(as_column(baseline, "baseline", n_rows))
     context = Context(
         target=name_of(actual),
         subtitle="Audit of predictions",

@@ -9,7 +9,15 @@ from tailwise.atomic import PathLike, write_file
 from tailwise.evaluation.acceptance import METRICS_FILE
 from tailwise.evaluation.context import Context
 from tailwise.evaluation.report import Report, Section
-from tailwise.evaluation.sections import calibration, details, errors, pricing, tail, training
+from tailwise.evaluation.sections import (
+    calibration,
+    details,
+    errors,
+    pricing,
+    tail,
+    tariff,
+    training,
+)
 from tailwise.verdicts.formats import label
 from tailwise.verdicts.metrics import Metrics, measure, to_json
 from tailwise.verdicts.outcomes import Outcomes, Scored
@@ -79,6 +87,8 @@ class Evaluation:
         features = pricing.main_features(rows, context)
         if "gain" in metrics:
             yield details.baseline_section(rows, metrics, context)
+        if self.outcomes.deviance_power is not None:
+            yield tariff.tariff_section(rows, features)
         yield from context.extra_sections(metrics)
         if point is not None:
             yield errors.errors_section(rows, point, metrics, context)
@@ -89,6 +99,8 @@ class Evaluation:
             yield tail.tail_section(context.tail)
         if point is not None and context.features is not None:
             yield pricing.ranking_section(rows, point, metrics, context)
+        if "cod" in metrics:
+            yield pricing.ratios_section(metrics)
         if point is not None and features.width:
             yield pricing.features_section(rows, point, features)
         if "groups" in metrics:

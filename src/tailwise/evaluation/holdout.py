@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tailwise import scores
 from tailwise.arrays import Floats, Ints
-from tailwise.checks import as_seed
+from tailwise.checks import as_column, as_seed
 from tailwise.errors import DataError
 from tailwise.evaluation.context import Context, name_of
 from tailwise.evaluation.evaluation import Evaluation
@@ -43,6 +43,7 @@ class Labelled:
     weights: Floats
     time: pl.Series | None = None  # As numbers.
     clusters: pl.Series | None = None  # Rows with one value here stay on one side.
+    baseline: Floats | None = None  # Another model's means, in place of the constant baseline.
 
     @classmethod
     def of(cls, estimator: "TailRegressor", X: Any, y: Any, sample_weight: Any) -> "Labelled":
@@ -67,7 +68,8 @@ class Labelled:
         time, clusters = (
             None if part is None else part[rows] for part in (self.time, self.clusters)
         )
-        return Labelled(self.X[rows], self.y[rows], self.weights[rows], time, clusters)
+        baseline = None if self.baseline is None else self.baseline[rows]
+        return Labelled(self.X[rows], self.y[rows], self.weights[rows], time, clusters, baseline)
 
     def column(self, name: str | None) -> pl.Series | None:
         """Return the column that an argument such as ``time_col`` names, if it names one."""
@@ -100,6 +102,7 @@ def evaluate(
     y: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
+    baseline: ArrayLike | None = None,
     group: ArrayLike | None = None,
     held_out: float = HELD_OUT,
 ) -> Evaluation:
@@ -114,6 +117,9 @@ def evaluate(
     estimator : TailRegressor
     X, y, sample_weight
         All the rows, as ``fit`` takes them.
+    baseline : array of shape (n,)
+        Another model's means, such as a tariff's, to judge against in place of a constant. Leave it
+        out of ``X``, unless the model is to learn from it.
     group : array of shape (n,)
         Labels. Each group gets figures of its own.
     held_out : float in (0, 1)
@@ -135,13 +141,16 @@ def evaluate(
             "model's predictions to audit, and a forecaster's backtest to evaluate_forecast."
         )
     data = Labelled.of(estimator, X, y, sample_weight)
+    if baseline is not None:
+        data = replace(data, baseline=as_column(baseline, "baseline", len(data.y)))
     parts = as_groups(group, len(data.y))
     train, test = data.split(held_out, estimator.random_state)
     model, outcomes = fit_and_score(estimator, data[train], data[test])
     context = Context(
         target=name_of(y),
         subtitle="Held-out scores",
-        method=_method(model, len(train), len(test)),
+        baseline=Context.baseline if baseline is None else "the baseline given",
+        method=_method(model, len(train), len(test), baseline is None),
         positions=test,
         features=data.X[test],
     )
@@ -190,17 +199,10 @@ def fit_and_score(
         raise DataError("No held-out row has a weight above 0. Leave out the rows without weight.")
     model = clone(estimator).fit(learned.X, learned.y, sample_weight=learned.weights)
     distribution, exposure = model.predict_distribution(scored.X), scored.column(model.exposure_col)
-    constant = type(model)(model="constant", exposure_col=model.exposure_col, random_state=0)
-    # The baseline reads no feature, so it is spared the work of encoding them.
-    known = pl.DataFrame({"x": np.zeros(len(learned.y))})
-    if exposure is not None:
-        known = learned.X[[exposure.name]]
-    constant.fit(known, learned.y, sample_weight=learned.weights)
-    return model, Outcomes(
+    outcomes = Outcomes(
         scored.y,
         model.predict(scored.X) if has_own_point(model) else distribution.mean(),
         distribution,
-        baseline=constant.predict_distribution(scored.X),
         weights=scored.weights,
         exposure=None if exposure is None else as_numbers(exposure),
         clusters=None if scored.clusters is None else scored.clusters.to_numpy(),
@@ -208,6 +210,15 @@ def fit_and_score(
         threshold=weighted_quantile(learned.y, scores.EXTREME_LEVEL, learned.weights).item(),
         point_is_mean=aims_at_the_mean(model.loss),
     )
+    if scored.baseline is not None:
+        return model, outcomes.against(scored.baseline)
+    constant = type(model)(model="constant", exposure_col=model.exposure_col, random_state=0)
+    # The baseline reads no feature, so it is spared the work of encoding them.
+    known = pl.DataFrame({"x": np.zeros(len(learned.y))})
+    if exposure is not None:
+        known = learned.X[exposure.name].to_frame()
+    constant.fit(known, learned.y, sample_weight=learned.weights)
+    return model, replace(outcomes, baseline=constant.predict_distribution(scored.X))
 
 
 def describe(model: "TailRegressor", context: Context) -> Context:
@@ -228,7 +239,7 @@ def has_own_point(model: "TailRegressor") -> bool:
     return model.model not in (None, "default", "constant")
 
 
-def _method(model: "TailRegressor", n_learned: int, n_scored: int) -> str:
+def _method(model: "TailRegressor", n_learned: int, n_scored: int, is_constant: bool) -> str:
     chosen = "drawn at random"
     if model.time_col is not None:
         chosen = f"the latest by {label(model.time_col)}"
@@ -237,6 +248,8 @@ def _method(model: "TailRegressor", n_learned: int, n_scored: int) -> str:
     alike = "every row the training target's own distribution"
     if model.exposure_col is not None:
         alike += f", adjusted for {label(model.exposure_col)}"
+    if not is_constant:
+        alike = "a mean for each row, and is trusted not to have learned from these"
     return (
         f"A model was fitted on {counted(n_learned, 'row')}, and scored on {n_scored:,} that it "
         f"never saw. These were {chosen}. The baseline gives {alike}."

@@ -106,10 +106,10 @@ class KnownRows:
 
 
 def features_of(
-    frame: pl.DataFrame, target: str, weights: pl.Series | None, arguments: Mapping[str, Any]
+    frame: pl.DataFrame, target: str, arguments: Mapping[str, Any], *others: pl.Series | None
 ) -> pl.DataFrame:
-    """Return the columns that a regressor with these ``arguments`` is given."""
-    taken = {target} if weights is None else {target, weights.name}
+    """Return the columns that a regressor with these ``arguments`` is given: not the ``others``."""
+    taken = {target, *(column.name for column in others if column is not None)}
     for role in _ROLES:
         if arguments.get(role) in taken:
             flag, name = role.removesuffix("_col"), arguments[role]

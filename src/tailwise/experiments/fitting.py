@@ -57,9 +57,10 @@ def _with_loss(settings: TrialSettings) -> TrialSettings:
 
 def _hold_out(estimator: Any, arguments: TrialSettings, study: Study, tuning: bool) -> _Judged:
     target, name = arguments.pop("target"), arguments.pop("weight_col", None)
-    frame = study.frame.drop(set(study.targets) - {target})
+    others = set(study.targets) - {target}
+    frame = study.frame.select(column for column in study.frame if column.name not in others)
     weights = None if name is None else frame[match_column(name, frame.columns)]
-    X, model = features_of(frame, target, weights, arguments), estimator(**arguments)
+    X, model = features_of(frame, target, arguments, weights), estimator(**arguments)
     data = Labelled.of(model, X, frame[target], weights)
     train, test = data.split(study.held_out, study.seed)
     if tuning:

@@ -4,9 +4,10 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from tailwise.arrays import Floats
-from tailwise.checks import as_column
+from tailwise.checks import as_column, require_rows
 from tailwise.errors import DataError
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -95,6 +96,33 @@ def tail_score(
     if isinstance(predicted, HasQuantiles):
         return pinball(y, predicted, grid[in_tail]).mean(axis=1)
     return pinball(y, predicted, grid)[:, in_tail].mean(axis=1)
+
+
+def deviance(y: ArrayLike, mean: ArrayLike, power: float) -> Floats:
+    """Return each row's Tweedie deviance, of shape (n,). The true mean wins it, at any power.
+
+    It is twice the integral of ``(y - t) / t^power`` from ``mean`` to ``y``: Poisson's at a power
+    of 1, and the gamma's at 2. Each ``mean`` is above 0. ``y`` may be 0 at powers below 2.
+
+    Examples
+    --------
+    >>> deviance([0, 4], [4, 4], 1.5)
+    array([8., 0.])
+    """
+    y = as_column(y, "y")
+    mean = as_column(mean, "mean", len(y))
+    if not 1 <= power <= 2:
+        raise DataError(f"power must lie from 1 to 2, but got {power}.")
+    require_rows(mean > 0, mean, "mean", "a number above zero")
+    require_rows(y > 0 if power == 2 else y >= 0, y, "y", "a number that this power allows")
+    if power == 1:
+        half = special.kl_div(y, mean)
+    elif power == 2:
+        half = special.kl_div(mean, y) / mean
+    else:
+        a, b = 1 - power, 2 - power
+        half = y**b / (a * b) - y * mean**a / a + mean**b / b
+    return 2 * np.maximum(half, 0)  # Rounding can leave a perfect row just below 0.
 
 
 def _as_levels(levels: ArrayLike) -> Floats:

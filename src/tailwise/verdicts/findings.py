@@ -11,7 +11,13 @@ from tailwise.verdicts.formats import NO_FIGURE, label, level_name, number, perc
 from tailwise.verdicts.metrics import Metrics
 from tailwise.verdicts.text import Finding, Tone
 
-SCORE_NAMES = {"crps": "CRPS", "tail_score": "Tail score", "rmse": "RMSE", "mae": "MAE"}
+SCORE_NAMES = {
+    "crps": "CRPS",
+    "tail_score": "Tail score",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "deviance": "Deviance",
+}
 TONES: Mapping[Judgement, Tone] = {
     "low": "bad",
     "high": "bad",
@@ -56,7 +62,8 @@ def find(
     findings += [found for found in _in_parts(metrics, main) if found.topic not in told]
     if "latest" in metrics:
         later = metrics["latest"]
-        findings.append(_latest([*whole(later), _gain(later, "crps")], latest))
+        rival = [_gain(later, "crps")] if "gain_crps" in later else []
+        findings.append(_latest([*whole(later), *rival], latest))
     return findings
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def measure(outcomes: Outcomes, rows: Scored | None = None) -> Metrics:
     """
     rows = Scored.of(outcomes) if rows is None else rows
     metrics = _whole(rows)
+    if outcomes.deviance_power is not None:
+        metrics["deviance_power"] = outcomes.deviance_power
     metrics["extreme_threshold"] = rows.threshold
     segments = {name: _sample(rows[kept], _figures) for name, kept in _segments(rows).items()}
     metrics["segments"] = {name: segment.figures for name, segment in segments.items()}
@@ -73,6 +76,9 @@ def _whole(rows: Scored) -> Metrics:
         metrics[f"bias_{segment}"] = bias
     metrics |= _named("slope", estimates.slope(rows, rows.point))
     metrics["too_close_to_mean"] = SLOPE.at_95(metrics) == "high"
+    # A forecast's rows are on their series' own scales, and are no valuations.
+    if min(rows.y.min(), rows.point.min()) > 0 and rows.weights.any() and (rows.scale == 1).all():
+        metrics |= asdict(scores.ratio_study(rows.y, rows.point, rows.weights))
     return metrics | {"gini": estimates.gini(rows, rows.point)}
 
 

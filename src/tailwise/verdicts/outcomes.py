@@ -19,6 +19,7 @@ from tailwise.verdicts.quantiles import Quantiles
 
 BANDS = (0.5, 0.8, 0.9, 0.95, 0.99)
 UPPER_LEVELS = (0.9, 0.95, 0.99, 0.999)
+_LARGEST_USUAL_COUNT = 20  # Beside zeros, larger whole numbers are rounded amounts.
 _LEAST_PIT = 1e-6  # An outcome outside the support still gets a finite normal score.
 
 
@@ -44,6 +45,8 @@ class Outcomes:
         Values above it, in units of ``scale``, are extreme. By default, the 85th percentile.
     parts
         Ways to split the rows, such as ``"groups"``. Each part gets figures of its own.
+    deviance_power
+        The power of the Tweedie deviance that judges both means too. See ``against``.
     point_is_mean
         False for a median, whose total and slope need not match the actual ones.
     latest
@@ -62,8 +65,23 @@ class Outcomes:
     scale: Floats | None = None
     threshold: float | None = None
     parts: Mapping[str, pl.Series] = field(default_factory=dict)
+    deviance_power: float | None = None
     point_is_mean: bool = True
     latest: "Outcomes | None" = None
+
+    def against(self, baseline: Floats) -> "Outcomes":
+        """Return these rows beside another model's means, such as a tariff's.
+
+        Means above zero, of a target that never is negative, are also judged by deviance: the
+        gamma's where the target has no zeros, Poisson's for counts, and Tweedie's for amounts.
+        """
+        power, sized = None, slice(None) if self.exposure is None else self.exposure > 0
+        y, point = self.y[sized], None if self.point is None else self.point[sized]
+        are_prices = point is not None and min(point.min(), baseline[sized].min()) > 0
+        if are_prices and self.point_is_mean and y.min() >= 0 and y.any():
+            is_count = (y == y.round()).all() and np.median(y[y > 0]) <= _LARGEST_USUAL_COUNT
+            power = 2.0 if y.all() else 1.0 if is_count else 1.5
+        return replace(self, baseline=None, baseline_point=baseline, deviance_power=power)
 
     @property
     def has_whole_distribution(self) -> bool:
@@ -93,12 +111,14 @@ class Scored:
     """Everything known about each row, in units of ``scale``. Any subset can be averaged.
 
     ``losses`` and ``baseline_losses`` hold whichever apply of ``crps``, ``tail_score``,
-    ``mse`` and ``mae``. ``covered`` is by band, and ``exceeded`` by level.
+    ``mse``, ``mae`` and ``deviance``.
+    ``covered`` is by band, and ``exceeded`` by level.
     ``normal_scores`` are the outcomes' PITs as normal deviates: a right model's have variance 1.
     """
 
     y: Floats
     point: Floats | None
+    baseline_point: Floats | None
     weights: Floats
     exposure: Floats
     scale: Floats
@@ -128,6 +148,7 @@ class Scored:
         return cls(
             y=y / scale,
             point=None if outcomes.point is None else outcomes.point / scale,
+            baseline_point=None if baseline_point is None else baseline_point / scale,
             weights=weights,
             exposure=np.ones(n_rows) if outcomes.exposure is None else outcomes.exposure,
             scale=scale,
@@ -199,4 +220,10 @@ def _losses(
     if point is not None:
         error = (point - outcomes.y) / scale
         losses |= {"mse": error**2, "mae": np.abs(error)}
+        if (power := outcomes.deviance_power) is not None:
+            # That of the rates, weighted by exposure, as a GLM has it. Without exposure it is 0.
+            exposure = np.ones(len(point)) if outcomes.exposure is None else outcomes.exposure
+            sized, losses["deviance"] = exposure > 0, np.zeros(len(point))
+            y, mean = (values[sized] / exposure[sized] for values in (outcomes.y, point))
+            losses["deviance"][sized] = exposure[sized] * scores.deviance(y, mean, power)
     return losses

@@ -12,6 +12,7 @@ from tailwise.verdicts.outcomes import Scored
 from tailwise.verdicts.text import Finding, TextTable, Tone, Verdict
 
 _MOST_FAULTS_NAMED = 2
+_DEVIANCES = {1: "Poisson", 2: "gamma"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,12 +81,17 @@ def _opening(metrics: Metrics, subject: Subject) -> tuple[str, str, Tone]:
         return "There is no baseline to compare with.", f"Scored on {scored}.", "neutral"
     gain, baseline = estimate_of(metrics, "gain"), subject.baseline
     score = next(text for name, text in SCORE_NAMES.items() if f"gain_{name}" in metrics)
+    by = ""
+    if "gain_deviance" in metrics:  # What a pricing team quotes. Large claims drown the RMSE.
+        gain = estimate_of(metrics, "gain_deviance")
+        score = f"{_DEVIANCES.get(metrics['deviance_power'], 'Tweedie')} deviance"
+        by = f" in {score}"
     change = f"{percent(abs(gain.value))} {'lower' if gain.value >= 0 else 'higher'}"
     found = f"On {scored}, its error ({score}) is {change} than the baseline's"
     interval = f"95% interval of the gain: {interval_text(gain)}"
     if gain.low > 0:
         size = percent(gain.value, 0 if 0.1 <= gain.value < 0.99 else 1)
-        return f"The model beats {baseline} by {size}.", f"{found} ({interval}).", "good"
+        return f"The model beats {baseline} by {size}{by}.", f"{found} ({interval}).", "good"
     if gain.high < 0:
         detail = f"{found} ({interval})." if math.isfinite(gain.value) else "The baseline is exact."
         return f"No gain: the model is worse than {baseline}.", detail, "bad"

@@ -117,7 +117,7 @@ def _draw_layer(axes: Axes, layer: Layer, color: str) -> None:
             style = {"markersize": 3, "alpha": 0.4} if np.size(x) > _MANY_DOTS else {}
             axes.plot(x, y, "o", color=color, **style)
         case Bars(x, y, behind=True):
-            heights = 0.8 * _STRIP * np.asarray(y) / np.max(y)
+            heights = 0.8 * _STRIP * np.asarray(y) / np.asarray(y).max()
             place = axes.get_xaxis_transform()  # Heights are shares of the chart's own.
             axes.vlines(x, 0, heights, color=color, alpha=0.2, linewidth=12, transform=place)
         case Bars(x, y):

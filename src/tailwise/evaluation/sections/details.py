@@ -30,9 +30,10 @@ def baseline_section(rows: Scored, metrics: Metrics, context: Context) -> Sectio
     meanings = {
         "crps": "CRPS scores the whole distribution",
         "tail_score": "the tail score its quantiles from 0.9 up",
-        "rmse": "RMSE the mean" if rows.point_is_mean else "MAE the point prediction",
+        "rmse": "RMSE scores the mean" if rows.point_is_mean else "MAE scores the point prediction",
+        "deviance": "the deviance does too, and large values sway it less",
     }
-    known = "; ".join(text for name, text in meanings.items() if name in metrics)
+    known = "; ".join(text for name, text in meanings.items() if f"gain_{name}" in metrics)
     tables = [score_table(metrics, rows.point_is_mean, f"Lower is better. {known}.")]
     if "latest" in metrics:
         title = f"On {context.latest}, from a fit on earlier ones"

@@ -9,9 +9,10 @@ from tailwise.evaluation.report import Bars, Chart, Dots, Line, Section, Text
 from tailwise.evaluation.report.charts import ACTUAL, MODEL, REFERENCE
 from tailwise.evaluation.sections.bins import Bins, feature_bins
 from tailwise.verdicts import estimates
-from tailwise.verdicts.formats import label
+from tailwise.verdicts.formats import label, number
 from tailwise.verdicts.metrics import Metrics
 from tailwise.verdicts.outcomes import Scored
+from tailwise.verdicts.text import TextTable
 
 _N_FEATURES = 6
 _ROWS_TO_RANK_FEATURES = 20_000
@@ -50,6 +51,31 @@ def features_section(rows: Scored, point: Floats, features: pl.DataFrame) -> Sec
     kept = rows.weights * rows.exposure > 0
     charts = [_by_feature(rows[kept], point[kept], column.filter(kept)) for column in features]
     return Section("Is it right for each kind of row?", [intro, *charts], "Features")
+
+
+def ratios_section(metrics: Metrics) -> Section:
+    """Show the valuers' ratio study."""
+    figures = [
+        (
+            "Median ratio",
+            f"{metrics['median_ratio']:.3f}",
+            "The level: 1 is unbiased for the median",
+        ),
+        ("COD", f"{metrics['cod']:.1f}", "The mean distance from that median, in percent of it"),
+        ("PRD", f"{metrics['prd']:.3f}", "Above 1, high values get lower ratios than low ones"),
+        (
+            "PRB",
+            number(round(metrics["prb"], 3)),
+            "The share by which ratios rise as value doubles",
+        ),
+    ]
+    caption = (
+        "Ratios of predicted to actual, as the IAAO defines these figures, with none trimmed. "
+        "Noise in the actual values raises the PRD of even a right model."
+    )
+    lines = [[name, meaning, value] for name, value, meaning in figures]
+    table = TextTable(["Figure", "Meaning", "Value"], lines, caption=caption, n_labels=2)
+    return Section("Are the ratios level and even?", [table], "Ratios")
 
 
 def _has_exposure(rows: Scored) -> bool:
