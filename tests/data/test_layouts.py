@@ -4,22 +4,12 @@ import gzip
 import io
 import sys
 import zipfile
-from datetime import date
 
 import pytest
+from sales_file import BODY, EXPECTED, HEADER, PLAIN
 
 from tailwise import DataError, read_table
 from tailwise.data import ReadWarning, read, source
-
-HEADER = "town,sold,price\n"
-BODY = "Zürich,2024-01-31,10.5\nBern,2024-02-01,20\nChur,2024-02-13,30\nSion,2024-03-01,45\n"
-PLAIN = HEADER + BODY
-EXPECTED = [
-    ("Zürich", date(2024, 1, 31), 10.5),
-    ("Bern", date(2024, 2, 1), 20),
-    ("Chur", date(2024, 2, 13), 30),
-    ("Sion", date(2024, 3, 1), 45),
-]
 
 
 def zipped(text):
@@ -96,6 +86,7 @@ def test_stray_quotes_that_pair_up_are_refused_by_their_row(saved, body):
 def test_stray_quotes_are_refused_in_any_columns_and_among_words_alone(saved):
     for text in (
         'id,item,size,price\n1,a,S,5\n2,"big one,M,6\n3,c,S,7\n4,d,size 5",8\n5,e,L,9\n',
+        'name,price,note\na,1,x\nb,2,"big one\nc,,x\nd,POA,x\ne,3,size 5"\nf,4,y\n',
         'item,shop\na,x\n"big one,y\nc,x\nsize 5",y\n',
     ):
         with pytest.raises(DataError, match="Row 3 opens a quote"):

@@ -166,6 +166,21 @@ def test_an_id_that_is_named_keeps_its_spelling(saved):
     assert set(read_panel(saved(text), id="V").frame["v"]) == {"1.1", "1.10"}
 
 
+def test_a_stray_spelling_of_an_id_is_its_series_unless_the_column_is_categorical(saved):
+    path = saved(lines(["v", "t", "y"], *(("north" if t else "North.", t, 5) for t in range(9))))
+    assert set(read_panel(path, id="v").frame["v"]) == {"north"}
+    exact = read_panel(path, id="v", categorical="v")
+    for panel in (exact, read_panel(path, earlier=exact.reading)):
+        assert set(panel.frame["v"]) == {"north", "North."}
+
+
+def test_fiscal_years_are_a_year_apart(saved):
+    years = [f"{year}-{year - 1999:02}" for year in range(2003, 2012)]
+    for text in (lines(["fy", "y"], *((y, 5) for y in years)), lines(years, [5] * 9)):
+        panel = read_panel(saved(text))
+        assert panel.frame[panel.time_col].to_list() == [date(y, 1, 1) for y in range(2003, 2012)]
+
+
 def test_a_total_is_flagged_with_the_flag_that_leaves_it_out(saved):
     rows = ([m, *(ys := [VALUES[id, m] for id in IDS]), sum(ys)] for m in MONTHS)
     path = saved(lines(["month", "a", "b", "c", "whole land"], *rows))

@@ -3,12 +3,12 @@
 import random
 import re
 import shlex
-from datetime import date
 
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sales_file import BODY, EXPECTED, HEADER, PLAIN
 
 from tailwise import DataError, read_table
 from tailwise.cli import run
@@ -16,15 +16,6 @@ from tailwise.data import ReadOptions, ReadWarning, read, read_blocks, read_pane
 from tailwise.data.rows import survey
 from tailwise.notes import kind_of
 
-HEADER = "town,sold,price\n"
-BODY = "Zürich,2024-01-31,10.5\nBern,2024-02-01,20\nChur,2024-02-13,30\nSion,2024-03-01,45\n"
-PLAIN = HEADER + BODY
-EXPECTED = [
-    ("Zürich", date(2024, 1, 31), 10.5),
-    ("Bern", date(2024, 2, 1), 20),
-    ("Chur", date(2024, 2, 13), 30),
-    ("Sion", date(2024, 3, 1), 45),
-]
 CLUTTER = {
     "padded title": ("Sales, 2024,,\n,,\n" + PLAIN.replace("\n", ",\n"), {1: "title"}),
     "details above": ("Report:,Sales\nYear,2024\n\n" + PLAIN, {1: "title", 2: "title"}),
@@ -119,9 +110,10 @@ def test_claims_whose_severity_is_total_are_all_kept_and_their_real_total_is_not
         "name,rooms,price\nAl,1,5\n\nBo,2,7\n\nCy,2,8\n\nDi,,\n",
         "name,price\na,1\nb,2\nc,3\nd,6\n",
         "n,price\n7,1234.5\n1,1214885.64\n2,0.5\n3,0\n,1214905.25\n",
+        "condition,agent,price\nAverage,Al,10\nGood,Bo,30\nPoor,Cy,20\nAverage,,20\n",
         "n,price\n7,1234.5\n1,0\n2,0\n3,0\n,1234.5\n",
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_row_that_only_looks_like_clutter_is_kept(saved, text):
     assert read(saved(text)).frame.height == len([line for line in text.split("\n") if line]) - 1
@@ -166,8 +158,13 @@ def test_nested_subtotals_are_skipped(saved):
     assert read(saved("\n".join(lines))).frame["sales"].to_list() == list(range(10, 66, 7))
 
 
-def costs(label, sum_of_ec2=60.5):
-    rows = [f"{label},{sum_of_ec2},6", "2024-01-01,10.5,1", "2024-02-01,20,2", "2024-03-01,30,3"]
+def costs(label, sum_of_ec2=60.5, sum_of_s3=6):
+    rows = [
+        f"{label},{sum_of_ec2},{sum_of_s3}",
+        "2024-01-01,10.5,1",
+        "2024-02-01,20,2",
+        "2024-03-01,30,3",
+    ]
     return "\n".join(["Service,EC2,S3", *rows])
 
 
@@ -175,6 +172,7 @@ def costs(label, sum_of_ec2=60.5):
 def test_a_first_row_that_sums_the_dated_rows_is_a_total_in_any_language(saved, label):
     panel = read_panel(saved(costs(label)))
     assert (panel.frame["value"].sum(), panel.skipped["row"].to_list()) == (66.5, [2])
+    assert read(saved(f"Service,EC2\n{label},30\n2024-01-01,10\n2024-02-01,20")).frame.height == 2
 
 
 def test_each_advised_flag_works(saved, capsys):
@@ -188,7 +186,7 @@ def test_each_advised_flag_works(saved, capsys):
             for flag in advice:
                 follow([*flags, *shlex.split(flag)])
 
-    path = saved(costs("サービス の小口", sum_of_ec2=7))
+    path = saved(costs("サービス の小口", sum_of_ec2=7, sum_of_s3=9))
     follow([])
 
 

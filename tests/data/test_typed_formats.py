@@ -5,6 +5,8 @@ from datetime import date, datetime, time, timedelta, timezone
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -62,6 +64,15 @@ def test_periods_in_parquet_are_their_first_moments(tmp_path, freq):
     periods = pd.period_range("1969-11-05", periods=4, freq=freq)
     pd.DataFrame({"t": periods}).to_parquet(tmp_path / "a")
     assert read_table(tmp_path / "a")["t"].cast(pl.Datetime).to_list() == list(periods.start_time)
+
+
+def test_an_extension_type_is_read_as_what_it_stores(tmp_path):
+    notes = pa.array(["{}", "[]"], pa.json_())
+    months = pa.Table.from_pandas(
+        pd.DataFrame({"t": pd.period_range("1970-03", periods=2, freq="M")})
+    )
+    pq.write_table(months.replace_schema_metadata().append_column("note", notes), tmp_path / "a")
+    assert read_table(tmp_path / "a").rows() == [(2, "{}"), (3, "[]")]
 
 
 def test_a_workbook_gives_exact_numbers_dates_and_times(tmp_path):

@@ -73,9 +73,17 @@ class ReadOptions:
         options = replace(self, missing=missing, strays=strays)
         if earlier.panel is None:  # Every row of a table is predicted.
             return options
-        dropped = [part for entry in before.drop for part in (entry, *entry.split(","))]
+        dropped, labels = (
+            fitting(part for entry in entries for part in (entry, *entry.split(",")))
+            for entries in (before.drop, before.categorical)
+        )
         skipped = [*self.skip, *fitting(entry for entry in before.skip if "=" in entry)]
-        return replace(options, drop=[*self.drop, *fitting(dropped)], skip=skipped)
+        return replace(
+            options,
+            drop=[*self.drop, *dropped],
+            categorical=[*self.categorical, *labels],
+            skip=skipped,
+        )
 
 
 @stored("file/dialect")

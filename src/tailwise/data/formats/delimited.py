@@ -16,11 +16,11 @@ from tailwise import limits
 from tailwise.data.formats.blocks import CELLS_PER_BLOCK, ROW, CellBlock
 from tailwise.data.formats.delimiters import find_delimiter, top_rows
 from tailwise.data.formats.records import Records, as_rfc_4180, bad_quote, is_rfc_4180
+from tailwise.data.formats.stray_quotes import refuse_swallowed_rows
 from tailwise.data.reading import Dialect, Reading, ReadOptions
 from tailwise.data.rows.layout import N_TOP_ROWS, find_layout
 from tailwise.data.source import TextBlocks
 from tailwise.errors import DataError
-from tailwise.values.cells import DATE, MISSING, NUMBER, TEXT, classify_rows
 
 _MOST_LINES = 1_000_000
 _STRIDE = 61  # Between the bytes that are sampled. A prime keeps out of step with the lines.
@@ -75,7 +75,7 @@ class DelimitedFile:
         names = self.layout.names
         step = max(CELLS_PER_BLOCK // len(names), 1)
         for first_row, records in _read_ahead(self._records()):
-            self._refuse_swallowed_rows(records, first_row)
+            refuse_swallowed_rows(records, first_row, self.delimiter, self.layout, self.keep)
             for start in range(0, max(len(records), 1), step):
                 is_short = records.widths[start : start + step] < self.layout.n_named
                 cells = self._split(records, start, start + step, floats)
@@ -132,28 +132,6 @@ class DelimitedFile:
             cells = read(())
         absent = (pl.Series(name, dtype=pl.String).clear(cells.height) for name in names[width:])
         return pl.DataFrame([*cells, *absent])
-
-    def _refuse_swallowed_rows(self, records: Records, first_row: int) -> None:
-        """Refuse a quoted cell whose lines are each a row: two stray quotes have paired up."""
-        layout = self.layout
-        usual = np.array(list(layout.looks.values()))
-        for place in np.flatnonzero(records.line_widths >= max(layout.n_named, 2)):
-            text = records.text[records.bounds[place] : records.bounds[place + 1]].decode()
-            rows = [line.split(self.delimiter)[: len(usual)] for line in text.splitlines()]
-            # Prose has a space after a comma. Rows have no number or date out of its column.
-            are_rows = f"{self.delimiter} " not in text
-            if (is_typed := np.isin(usual, (NUMBER, DATE))).any():
-                if not all(re.search("[0-9]", "".join(row)) for row in rows):
-                    continue
-                looks = classify_rows(rows[:N_TOP_ROWS], len(usual))
-                fits = (looks == usual) & (usual != TEXT)
-                are_rows = bool((fits | (looks <= MISSING))[:, is_typed].all() & fits.any(1).all())
-            if are_rows and (row := first_row + place) not in self.keep:
-                raise DataError(
-                    f"Row {row} opens a quote that closes {len(rows) - 1:,} lines below, and each "
-                    "of these lines looks like a row. If they are, double the stray quotes and put "
-                    f"their cells in quotes. If they are one row, pass --keep {row}"
-                )
 
 
 def _with_few_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:

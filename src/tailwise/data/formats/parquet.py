@@ -90,8 +90,10 @@ def _with_whole_hours(path: Path, schema: str) -> tuple[Path | bytes, dict[str, 
 
 def _from_pandas(column: pl.Series, period: str | None, offsets: dict[str, timedelta]) -> pl.Series:
     """Return periods as their first moments, or else their numbers, and times at their offset."""
+    if hasattr(column.dtype, "ext_storage"):  # An extension type, which nothing can be cast from.
+        column = column.ext.storage()
     if period:
-        steps = column.to_physical().cast(pl.Int64)
+        steps = column.cast(pl.Int64)
         if period not in _PERIODS:
             return steps
         step, n_days = _PERIODS[period]

@@ -57,7 +57,12 @@ def find_candidates(
             (ends, "mention", _ALL),
             (last, "statistic", STATISTIC_LABEL),
         ):
-            if rows.height and (matches := rows[name].str.contains(pattern)).any():
+            if not rows.height or not (matches := rows[name].str.contains(pattern)).any():
+                continue
+            if rows is not stemmed:  # Such a word is a category if other rows have it too.
+                alike = cells[name].filter(cells[name].str.contains(pattern))
+                matches &= rows[name].is_in(alike.filter(alike.is_unique()).implode())
+            if matches.any():
                 found.append(_described(rows.filter(matches), layout, name, label, last[ROW]))
     if ends.height:
         others = _described(ends, layout, layout.names[0], "ordinary", last[ROW])

@@ -55,7 +55,7 @@ class _TotalsAudit:
         every = most & ((is_equal & (n_others >= 3)).sum(axis=1) == self.n_stated)
         self.is_total |= (self.labels == "total") & (most | (self.is_bare & (n_equal > 0)))
         self.is_total |= (self.labels == "mention") & most & (self.is_bare | (n_equal >= 2))
-        self.is_total |= (self.labels == "unnamed") & every
+        self.is_total |= (self.labels == "unnamed") & (every | (most & self.is_misfit))
         self.is_doubtful |= (self.labels == "mention") & most
         self.is_doubtful |= (self.labels == "ordinary") & every
 
