@@ -81,7 +81,7 @@ class _TotalsAudit:
     def find_summaries(self) -> None:
         """Find the rows at the end that hold an average, a count or the like."""
         n_rows = self.sizes[self.is_data].sum()
-        means = self.values[self.is_data].sum(axis=0) / max(n_rows, 1)
+        means = self.values[self.is_data].sum(axis=0) / max(float(n_rows), 1)
         is_mean = np.isclose(self.values, means, rtol=_MEAN_ROUNDING, atol=0)
         is_right = self._in_most(is_mean | (self.values == n_rows))
         is_statistic = self.labels == "statistic"
