@@ -58,11 +58,11 @@ def predict(folder, tmp_path):
 
 
 def test_rows_keep_their_order_and_their_spelling(predict, folder, tmp_path):
-    assert predict().columns == [*ROWS.columns, "mean", "q0.05", "q0.5", "q0.95"]
+    assert predict().columns == [*ROWS.columns, "mean", "q0.05", "q0.5", "q0.95", "unfamiliar"]
     with (folder / "rows.csv").open() as given, (tmp_path / "out.csv").open() as written:
         expected = list(csv.reader(given, delimiter=";"))
         expected[1][0] = "'=1+1"
-        assert [row[:-4] for row in csv.reader(written)] == expected
+        assert [row[:-5] for row in csv.reader(written)] == expected
 
 
 def test_each_answer_is_what_python_gives(predict, model):
@@ -103,6 +103,20 @@ def test_the_models_file_settles_one_new_row(predict, model):
         found = predict(text=f"Export of today\nYEARS;Area;zone\n1;{cell};01\n")
         row = pl.DataFrame({"zone": ["01"], "area": pl.Series([area], dtype=float), "years": 1})
         assert_allclose(found["mean"], model.predict(row))
+
+
+def test_each_row_names_its_values_that_lie_outside_training(predict):
+    found = predict(text="zone;area;years\n01;900;1\n01;90000;1\n77;900;1\n77;90000;1\n")
+    assert found["unfamiliar"].to_list() == [None, "area", "zone", "area, zone"]
+
+
+def test_naming_the_default_model_adds_no_point_column(tmp_path):
+    ROWS.select("area", "cost").write_csv(tmp_path / "rows.csv")
+    model = TailRegressor(model="default", random_state=0).fit(ROWS.select("area"), ROWS["cost"])
+    model.save(tmp_path / "model")
+    paths = (str(tmp_path / name) for name in ("model", "rows.csv"))
+    assert run(["predict", *paths, "--out", str(tmp_path / "out.csv")]) == 0
+    assert "point" not in pl.read_csv(tmp_path / "out.csv").columns
 
 
 def test_unseen_values_are_counted_and_a_taken_name_is_given_up(predict, capsys):

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -51,6 +53,27 @@ def test_with_a_split_column_no_customer_is_on_both_sides():
     scored = np.isin(np.arange(500), found.context.positions)
     assert not set(customer[scored]) & set(customer[~scored])
     assert len(set(found.outcomes.clusters)) == 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_a_join_doubled_are_scored_as_if_each_came_once(seed):
+    rng = np.random.default_rng([seed, 1])
+    X, y = pl.DataFrame(rng.normal(size=(500, 4))), rng.normal(size=500)
+    source = rng.permutation(1000) // 2
+    found = evaluate(TailRegressor(model="xgboost", random_state=seed), X[source], y[source])
+    scored = np.isin(np.arange(1000), found.context.positions)
+    assert not set(source[scored]) & set(source[~scored])
+    assert len(set(found.outcomes.clusters)) == 100
+    assert not found.metrics["beats_baseline"]
+    assert any("rows repeat another" in note for note in found.context.notes)
+
+
+def test_a_house_sold_again_is_not_scored_on_the_latest_rows():
+    again = SALES.X[:200].with_columns(pl.col("sold") + timedelta(days=9000))
+    new = make_prices(40, random_state=1)
+    X = pl.concat([SALES.X, again, new.X.with_columns(pl.col("sold") + timedelta(days=9000))])
+    found = evaluate(constant(), X, np.r_[SALES.y, 1.07 * SALES.y[:200], new.y], held_out=240 / 740)
+    assert sorted(found.outcomes.latest.y) == sorted(new.y)
 
 
 def test_no_more_than_100_000_rows_are_held_out():

@@ -1,5 +1,6 @@
 """``compare``, in Python and as a command."""
 
+import numpy as np
 import polars as pl
 import pytest
 from browser import assert_safe_page
@@ -48,6 +49,14 @@ def test_a_panel_is_ranked_on_the_backtest_of_the_forecaster():
     expected["default"] = expected.pop("model")
     assert dict(table.select("trial", "crps").rows()) == pytest.approx(expected)
     assert table["standing"].to_list().count("best") == 1
+
+
+def test_no_model_wins_by_remembering_copies():
+    rng = np.random.default_rng(1)
+    X, y = pl.DataFrame(rng.normal(size=(500, 4))), rng.normal(size=500)
+    source = rng.permutation(1000) // 2
+    table = compare(X[source], y[source], models=["xgboost"], n_jobs=1).table
+    assert table["gain_low"].max() <= 0
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,8 @@ def predict(
 ) -> None:
     """Predict new rows, or forecast from newer history, with a saved model.
 
-    The input's rows are written in order and as typed, each with its mean and quantiles.
+    The input's rows are written in order and as typed, each with its mean and quantiles. The last
+    column, unfamiliar, names those of the row's values that lie outside what training saw.
 
     Parameters
     ----------

@@ -37,7 +37,7 @@ class Tally:
         counts = ", ".join(f"{name!r} in {n:,}" for name, n in self.unseen.most_common(5))
         unseen = (
             f"{self.n_unseen:,} of {self.n_rows:,} rows hold a category or a missing value that "
-            f"training never saw: {counts}."
+            f"training hardly saw, or a number far outside its range: {counts}."
         )
         return [*self.notes, unseen] if self.n_unseen else [*self.notes]
 
@@ -86,6 +86,7 @@ class FilePredictor:
             for start in range(0, cells.height, step):
                 frame, lines = table.frame.slice(start, step), table.lines.slice(start, step)
                 answers = self._answer(replace(table, frame=frame, lines=lines), rng)
+                answers["unfamiliar"] = self._unfamiliar(frame, tally)
                 yield _joined(cells.slice(start, step), answers, tally)
 
     def _answer(self, rows: Table, rng: np.random.Generator) -> dict:
@@ -99,6 +100,13 @@ class FilePredictor:
         if self.explain:
             answers |= model.explain(X).to_frame().to_dict()
         return answers
+
+    def _unfamiliar(self, X: pl.DataFrame, tally: Tally) -> pl.Series:
+        """Name each row's columns that lie outside what training saw. Most rows have none."""
+        if not tally.n_unseen:  # These rows are counted already, so there is nothing to list.
+            return pl.repeat(None, len(X), dtype=pl.String, eager=True)
+        names = [", ".join(row) or None for row in self.model.unfamiliar(X)]
+        return pl.Series(names, dtype=pl.String)
 
     def _read(
         self, source: PathLike, extra: Sequence[str], tally: Tally

@@ -16,8 +16,9 @@ from tailwise.evaluation.evaluation import Evaluation
 from tailwise.evaluation.labels import as_groups
 from tailwise.notes import kind_of
 from tailwise.preprocessing import splits
-from tailwise.preprocessing.clocks import as_times
-from tailwise.preprocessing.encoders import as_days, as_numbers
+from tailwise.preprocessing.clocks import as_times, read_times
+from tailwise.preprocessing.copies import find_copies, joined
+from tailwise.preprocessing.encoders import as_numbers
 from tailwise.preprocessing.frames import to_polars
 from tailwise.preprocessing.labels import label_codes
 from tailwise.scores.segments import weighted_quantile
@@ -42,7 +43,7 @@ class Labelled:
     y: Floats
     weights: Floats
     time: pl.Series | None = None  # As numbers.
-    clusters: pl.Series | None = None  # Rows with one value here stay on one side.
+    clusters: pl.Series | None = None  # A customer's rows, or a row's copies, stay on one side.
     baseline: Floats | None = None  # Another model's means, in place of the constant baseline.
 
     @classmethod
@@ -58,10 +59,17 @@ class Labelled:
         if (exposure := data.column(estimator.exposure_col)) is not None:
             arguments.as_exposure(exposure)
         time, split = data.column(estimator.time_col), data.column(estimator.split_col)
+        others = (column for column in frame if split is None or column.name != split.name)
+        copies = find_copies(frame.select(others), data.y)
+        clusters = joined(
+            None if split is None else label_codes(split), copies.codes if copies else None
+        )
         return replace(
             data,
             time=None if time is None else pl.Series(time.name, as_times(time)),
-            clusters=None if split is None else pl.Series(split.name, label_codes(split)),
+            clusters=None
+            if clusters is None
+            else pl.Series(estimator.split_col or "cells", clusters),
         )
 
     def __getitem__(self, rows: Ints) -> "Labelled":
@@ -150,7 +158,7 @@ def evaluate(
         target=name_of(y),
         subtitle="Held-out scores",
         baseline=Context.baseline if baseline is None else "the baseline given",
-        method=_method(model, len(train), len(test), baseline is None),
+        method=_method(model, data, len(test)),
         positions=test,
         features=data.X[test],
     )
@@ -168,21 +176,29 @@ def _score_the_latest(
 ) -> tuple[Outcomes, str] | None:
     """Fit on the earlier of the dated rows. Return the outcomes of the others, and a name for them.
 
-    Of several date columns it takes the most recent: a sale comes after a birth or a building.
+    It goes by a column whose trend the model follows, or else by any dates. Of several it takes the
+    most recent, since a sale comes after a birth or a building.
     """
     formats = {name: model.features_.date_format(name) for name in model.features_.used}
-    days = {name: as_days(data.X[name], format) for name, format in formats.items() if format}
+    names = model.trend_cols_ or [name for name, format in formats.items() if format]
+    days = {name: read_times(data.X[name], formats.get(name)) for name in names}
     if not days:
         return None
     name = max(sorted(days), key=lambda name: np.nanmedian(days[name]))
     dated = replace(data, time=pl.Series(name, days[name]))
     dated = dated[np.flatnonzero(np.isfinite(days[name]) & (data.weights > 0))]
     try:
-        earlier, later = dated.split(held_out, model.random_state)
+        # The cut is by date alone, or a customer's later rows would teach the model the future.
+        earlier, later = replace(dated, clusters=None).split(held_out, model.random_state)
+        if dated.clusters is not None:
+            codes = dated.clusters.to_numpy()
+            later = later[~np.isin(codes[later], codes[earlier])]
+        if not len(later):
+            return None
         if model.progress:
             model.progress("Fitting again on the earlier rows, to score the latest")
         outcomes = fit_and_score(model, dated[earlier], dated[later])[1]
-    except DataError:  # Too few rows come before the latest date, though all the rows were enough.
+    except DataError:  # Too few rows come before the latest date, though all of them sufficed.
         return None
     return outcomes, f"the latest {counted(len(later), 'row')} by {label(name)!r}"
 
@@ -239,18 +255,21 @@ def has_own_point(model: "TailRegressor") -> bool:
     return model.model not in (None, "default", "constant")
 
 
-def _method(model: "TailRegressor", n_learned: int, n_scored: int, is_constant: bool) -> str:
+def _method(model: "TailRegressor", data: Labelled, n_scored: int) -> str:
     chosen = "drawn at random"
     if model.time_col is not None:
         chosen = f"the latest by {label(model.time_col)}"
     if model.split_col is not None:
         chosen += f", and none shares its {label(model.split_col)} with a training row"
+    elif data.clusters is not None:
+        chosen += ", and none repeats a training row"
     alike = "every row the training target's own distribution"
     if model.exposure_col is not None:
         alike += f", adjusted for {label(model.exposure_col)}"
-    if not is_constant:
+    if data.baseline is not None:
         alike = "a mean for each row, and is trusted not to have learned from these"
+    learned = counted(len(data.y) - n_scored, "row")
     return (
-        f"A model was fitted on {counted(n_learned, 'row')}, and scored on {n_scored:,} that it "
+        f"A model was fitted on {learned}, and scored on {n_scored:,} that it "
         f"never saw. These were {chosen}. The baseline gives {alike}."
     )

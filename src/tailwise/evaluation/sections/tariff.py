@@ -57,7 +57,7 @@ def _double_lift(book: Floats, ratios: Floats) -> Chart:
     ]
     return Chart(
         "Double lift",
-        "Groups of equal exposure, by the model's price over the baseline's",
+        "Groups of equal exposure, from largest fall to largest rise",
         "Total over the baseline's",
         layers,
         "Dots along the model's line say that it is right, and level dots that the baseline is.",
