@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from benchmarks import verdicts
 from tailwise import DataError, TailRegressor, evaluate
 from tailwise.datasets import make_claims, make_prices
-from tailwise.evaluation.holdout import Labelled
+from tailwise.evaluation.labelled import Labelled
 
 SALES = make_prices(500, random_state=0)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from tailwise.evaluation import Outcomes, measure
 from tailwise.evaluation.forecasts import outcomes_of_backtest
-from tailwise.evaluation.holdout import Labelled, fit_and_score
+from tailwise.evaluation.holdout import fit_and_score
+from tailwise.evaluation.labelled import Labelled
 from tailwise.evaluation.rows import features_of
 from tailwise.experiments.pairing import pool
 from tailwise.experiments.trials import Result, StoredCurve, Study, Trial, TrialSettings
