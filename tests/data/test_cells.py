@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from tailwise import DataError, read_table
+from tailwise.cli import run
 from tailwise.data import ReadOptions, ReadWarning, read
 from tailwise.values import slicing
 
@@ -159,6 +160,14 @@ def test_serial_days_are_dates_only_under_that_name_and_unless_a_model_saw_numbe
     assert read_table(path).row(0) == (date(2024, 1, 31), 45322)
     earlier = read(saved("sale_date,price\n5,1\n")).reading
     assert read(path, earlier=earlier).frame.row(0) == (45322, 45322)
+
+
+def test_inspect_points_out_serial_days_under_another_name(saved, capsys):
+    assert (
+        run(["inspect", str(saved("sold,n\n" + "".join(f"{45322 + n},5\n" for n in range(29))))])
+        == 0
+    )
+    assert "may be the days from 2024-01-31 to 2024-02-28" in capsys.readouterr().out
 
 
 def test_a_column_of_words_is_not_taken_for_numbers_with_strays(saved):

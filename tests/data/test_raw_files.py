@@ -3,6 +3,7 @@
 import csv
 from datetime import date, datetime, timedelta
 
+import polars as pl
 import pytest
 
 from tailwise import DataError, read_table
@@ -121,6 +122,6 @@ def test_each_file_goes_through_unedited(raw, tmp_path, name, arguments):
     file, out = str(raw / f"{name}.csv"), tmp_path / "predicted.csv"
     assert run([*arguments, "--out", str(tmp_path / "run"), file]) == 0
     assert run(["predict", str(tmp_path / "run"), file, "--out", str(out)]) == 0
-    predicted = read_table(out)
+    predicted = pl.read_csv(out, columns=["mean", "q0.05", "q0.95"])
     assert predicted["mean"].is_finite().all()
     assert (predicted["q0.05"] <= predicted["q0.95"]).all()

@@ -44,9 +44,8 @@ def inspect(file: InputFile, /, *, flags: ReadFlags = NO_FLAGS) -> None:
     keys = {*panel.shape.id_cols, *panel.shape.time_cols} if panel else set()
     others = frame.select(column for column in frame if column.name not in keys)
     totals = () if panel and panel.totals else diagnostics.likely_totals(table)
-    _section(
-        "Worth a look", [*diagnostics.likely_codes(frame), *diagnostics.likely_ids(others), *totals]
-    )
+    of_columns = [*diagnostics.likely_ids(others), *diagnostics.likely_days(others)]
+    _section("Worth a look", [*diagnostics.likely_codes(frame), *of_columns, *totals])
 
 
 def _section(title: str, lines: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 
 from tailwise.data.table import Table
 from tailwise.values.names import is_named_as_id, quoted
+from tailwise.values.timestamps import from_numbers
 from tailwise.values.totals import TOTAL_LABEL
 
 _NINES = re.compile(r"-?9{2,}(?:\.9+)?|-?9{3,}[78]|-9")
@@ -15,6 +16,7 @@ _ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
 _POSTCODE = re.compile(r"(?i)\bzip|post(?:al)?[ _]?code|\bplz\b")
 _FEWEST_ROWS = 20
 _MOST_LISTED = 15
+_RECENT_DAYS = 36_526, 51_135  # The serial days of 2000 to 2039.
 _ROUNDING = 0.005
 
 
@@ -72,6 +74,18 @@ def likely_ids(frame: pl.DataFrame) -> Iterator[str]:
             yield (
                 f"{name!r} looks like an id or a code, but is read as a number. "
                 f"To fit, pass --categorical {flag} or --drop {flag}"
+            )
+
+
+def likely_days(frame: pl.DataFrame) -> Iterator[str]:
+    """Point out whole numbers that may be a spreadsheet's dates, whose format was lost."""
+    for column in frame:
+        is_whole = column.dtype.is_integer() and column.n_unique() >= _FEWEST_ROWS
+        if is_whole and column.is_between(*_RECENT_DAYS).all():
+            days = from_numbers(column.alias("date"))
+            yield (
+                f"{column.name!r} is read as numbers, but may be the days from {days.min()!s} to "
+                f"{days.max()!s}. If so, format it as dates, or put the word date in its name."
             )
 
 
