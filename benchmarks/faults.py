@@ -40,6 +40,11 @@ def backtest_faults(
 
 def audit_faults(table: str, n_rows: int, seed: int, factor: float = 1) -> dict:
     """Audit the true mean, times ``factor``, and true quantiles, in five groups."""
+    if table == "Pareto losses":  # Of index 1.3, with a whole distribution for each row.
+        rng = np.random.default_rng(seed)
+        laws = np.outer(rng.lognormal(0, 0.3, n_rows), stats.genpareto.ppf(LEVELS, 1 / 1.3))
+        true = Distribution.from_quantiles(LEVELS, laws)
+        return audit(true.sample(1, random_state=rng), true.scaled(np.full(n_rows, factor))).metrics
     data = (make_prices if table == "prices" else make_claims)(n_rows, seed)
     levels = [0.005, 0.05, 0.25, 0.75, 0.95, 0.99, 0.995, 0.999]
     quantiles = dict(zip(levels, data.quantile(levels).T, strict=True))
@@ -81,6 +86,7 @@ def main() -> None:
             ("prices", 1000),
             ("claims", 1000),
             ("claims", 20_000),
+            ("Pareto losses", 3000),
         )
     ]
     print(markdown.table(backtests), markdown.table(audits), sep="\n\n")

@@ -56,6 +56,19 @@ def test_a_fault_far_in_the_tail_reaches_the_summary(n_above, is_fault):
     assert (found.metrics["n_faults"] > 0) is is_fault
 
 
+def test_a_sample_that_lacks_the_rare_huge_losses_does_not_fault_the_total():
+    n_rows, law = 3000, stats.genpareto(0.75)
+    predicted = Distribution.from_quantiles(
+        study.LEVELS, np.tile(law.ppf(study.LEVELS), (n_rows, 1))
+    )
+    # No loss above the 0.999 quantile, as happens to one such sample in twenty.
+    y = law.ppf(0.999 * (np.arange(n_rows) + 0.5) / n_rows)
+    found = audit(y, predicted).metrics
+    assert found["bias_low"] > 0.05
+    assert found["n_faults"] == 0
+    assert audit(y / 2, predicted).metrics["faults"]["bias"] == "high"
+
+
 def test_a_fault_in_one_group_reaches_the_headline():
     sales, group = make_prices(8000, random_state=0), np.arange(8000) % 20
     found = audit(sales.y, sales.mean * np.where(group == 7, 0.8, 1), group=group)
@@ -116,7 +129,10 @@ def test_a_right_forecast_is_called_faulty_in_at_most_one_run_in_twenty(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("table", "n_rows"), [("prices", 50), ("prices", 1000), ("claims", 1000)])
+@pytest.mark.parametrize(
+    ("table", "n_rows"),
+    [("prices", 50), ("prices", 1000), ("claims", 1000), ("Pareto losses", 1000)],
+)
 def test_a_right_table_model_is_called_faulty_in_at_most_one_run_in_twenty(table, n_rows):
     runs = [study.audit_faults(table, n_rows, seed) for seed in range(200)]
     assert np.mean([run["n_faults"] > 0 for run in runs]) <= 0.05

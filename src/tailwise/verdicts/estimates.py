@@ -15,6 +15,7 @@ from tailwise.verdicts.outcomes import Scored
 
 # Scores are too skewed for Student's t to hold on fewer rows.
 MIN_ROWS_FOR_A_GAIN = 10
+_N_SLICES = 40  # Of a row's levels, in geometric steps towards 1.
 _Z = special.ndtri(0.975)
 
 Judgement = Literal["low", "high", "fine", "unclear"]
@@ -137,8 +138,29 @@ def _share_and_count(rows: Scored, hits: Floats, level: float) -> tuple[float, f
     return mean, count
 
 
-def bias(rows: Scored, point: Floats, level: float = 0.95) -> Estimate:
-    """Return by what share the predictions' total passes the actual one, in the target's units."""
+def shortfall(rows: Scored, factors: Floats, level: float) -> float:
+    """Return by how much ``factors @ y`` may fall short of its mean, by the rows' distributions.
+
+    Under a heavy tail most samples lack the rare outcomes that make much of the mean, and cannot
+    show it. So each row is capped at its quantile 1 - 1 / n, which n rows pass about once. The mean
+    above the caps is all allowed for, and the capped sum is taken as normal.
+    """
+    if rows.distribution is None:
+        return 0.0
+    predicted, factors = rows.distribution[rows.positions], factors / rows.scale
+    edges = 1 - np.geomspace(1, 1 / (len(rows) + 1), _N_SLICES)
+    quantiles = predicted.quantile(np.r_[(edges[1:] + edges[:-1]) / 2, edges[-1]])
+    chances = np.diff(np.r_[edges, 1])
+    variances = (quantiles - (quantiles @ chances)[:, None]) ** 2 @ chances
+    unseen = factors @ predicted.expected_excess(quantiles[:, -1])
+    return float(unseen + special.ndtri((1 + level) / 2) * np.sqrt(factors**2 @ variances))
+
+
+def bias(rows: Scored, point: Floats, level: float = 0.95, by_model: bool = False) -> Estimate:
+    """Return by what share the predictions' total passes the actual one, in the target's units.
+
+    With ``by_model`` the interval also allows for a ``shortfall`` of the actual total.
+    """
     weights = rows.weights * rows.scale
     value = scores.point_errors(rows.y, point, weights).bias
     if np.isnan(value):
@@ -147,13 +169,15 @@ def bias(rows: Scored, point: Floats, level: float = 0.95) -> Estimate:
     reach = rows.margin(weights * (point - rows.y - value * size) / (weights @ size), level)
     # One huge outcome drags the bias towards -1, and leaves small residuals about that value.
     about_0 = rows.margin(weights * (point - rows.y) / (weights @ size), level) if value < 0 else 0
-    return Estimate(value, value - reach, value + max(reach, about_0))
+    short = shortfall(rows, weights, level) / (weights @ size) if by_model and value > 0 else 0
+    return Estimate(value, value - max(reach, float(short)), value + max(reach, about_0))
 
 
-def slope(rows: Scored, point: Floats, level: float = 0.95) -> Estimate:
+def slope(rows: Scored, point: Floats, level: float = 0.95, by_model: bool = False) -> Estimate:
     """Return the least-squares slope of actual on predicted, both for each unit of exposure.
 
     It is 1 for the true conditional mean, and 2 if that is shrunk halfway to the overall mean.
+    ``by_model`` is as for ``bias``.
     """
     weights = rows.weights * rows.exposure
     x, y = rows.rate(point), rows.rate(rows.y)
@@ -177,6 +201,8 @@ def slope(rows: Scored, point: Floats, level: float = 0.95) -> Estimate:
         pooled = np.mean((weights * (y - x) ** 2)[weights > 0]) / (weights @ x**2)
         about_1 = rows.margin(pull * (y - x) / left_to_others, level)
         upwards = max(reach, about_1, special.ndtri((1 + level) / 2) * pooled**0.5)
+        if by_model:
+            upwards = max(upwards, shortfall(rows, rows.rate(pull), level))
     return Estimate(value, value - reach, value + upwards)
 
 

@@ -111,7 +111,7 @@ def of_gain(score: str) -> Promise:
 
 
 def _of_the_point(figure: Callable[..., Estimate]) -> Callable[[Scored, float], Estimate]:
-    return lambda rows, level: figure(rows, rows.point, level)
+    return lambda rows, level: figure(rows, rows.point, level, by_model=True)
 
 
 TOTAL = Promise("bias", 0, 0.02, 0.3, _of_the_point(estimates.bias))

@@ -55,7 +55,12 @@ def find(
     findings += whole(metrics)
     if point_is_mean:
         findings.append(slope_finding(metrics))
-    for others in ([_band(metrics, b) for b in bands], [_quantile(metrics, q) for q in levels]):
+    # The outermost other quantile at fault is named, and a band if the main one holds.
+    other_bands = [] if bands and _band(metrics, faults.main_band(bands)).fault else bands
+    for others in (
+        [_band(metrics, b) for b in other_bands],
+        [_quantile(metrics, q) for q in levels],
+    ):
         findings += [found for found in others if found.fault and found not in findings][-1:]
     # A fault of the whole is one of its parts too, and is told once.
     told = {finding.topic for finding in findings if finding.fault}

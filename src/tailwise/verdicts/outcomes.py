@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from tailwise import scores
-from tailwise.arrays import Floats
+from tailwise.arrays import Floats, Ints
 from tailwise.checks import as_weights
 from tailwise.distribution import Distribution
 from tailwise.scores.gains import margin
@@ -130,6 +130,8 @@ class Scored:
     covered: dict[float, Floats]
     exceeded: dict[float, Floats]
     normal_scores: Floats | None
+    distribution: Distribution | None  # Of all the rows: no subset copies it.
+    positions: Ints  # Of these rows, among those.
     threshold: float
     point_is_mean: bool
 
@@ -162,6 +164,8 @@ class Scored:
             normal_scores=_normal_scores(ranks)
             if ranks and outcomes.has_whole_distribution
             else None,
+            distribution=predicted if isinstance(predicted, Distribution) else None,
+            positions=np.arange(n_rows),
             threshold=threshold,
             point_is_mean=outcomes.point is not None and outcomes.point_is_mean,
         )
