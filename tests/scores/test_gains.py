@@ -40,6 +40,13 @@ def test_ignoring_the_dependence_would_not(shared_by):
     assert share_holding_the_truth([shared_by]) < 0.6
 
 
+def test_a_variance_that_four_rows_make_has_eight_degrees_of_freedom():
+    influence = np.r_[1.0, 1, -1, -1, np.zeros(99_996)]
+    found = margin(influence, np.ones(100_000), heavy_tailed=True)
+    # Four squares that count as a Poisson number: 2 * 4^2 / 4 degrees, on a standard error of 2.
+    assert found == pytest.approx(2 * stats.t.ppf(0.975, 8), rel=1e-4)
+
+
 def test_the_margin_of_a_mean_is_students():
     x = np.random.default_rng(0).normal(size=12)
     low, high = stats.ttest_1samp(x, 0).confidence_interval()

@@ -84,7 +84,7 @@ def gain(
     # A model that is exact on every row has no variation of its own.
     own_share = model / total if total else baseline / baseline_total
     influence = weight * (own_share - baseline / baseline_total)
-    reach = margin(influence, weight, clusters=clusters, time=time, level=level)
+    reach = margin(influence, weight, clusters=clusters, time=time, level=level, heavy_tailed=True)
     left = float(total / baseline_total)
     if reach > np.log(np.finfo(float).max) / 2:
         return Gain(1 - left, -np.inf, 1.0)
@@ -98,19 +98,23 @@ def margin(
     clusters: ArrayLike | None = None,
     time: ArrayLike | None = None,
     level: float = 0.95,
+    heavy_tailed: bool = False,
 ) -> float:
     """Return half the width of the interval for an estimate whose error is ``sum(influence)``.
 
     With both clusters and time, the two variances add, less that of the cells they share.
+
+    Where a few units make most of the variance, it is itself poorly known. ``heavy_tailed`` then
+    lowers the degrees of freedom to Satterthwaite's, 2 var^2 / Var(var), from the fourth moment.
     """
     if not 0 < level < 1:
         raise DataError(f"level must lie strictly between 0 and 1, but got {level}.")
     units = dependent_units(len(weights), clusters, time)
-    margins = [_one_way_margin(influence, weights, unit, level) for unit in units]
+    margins = [_one_way_margin(influence, weights, unit, level, heavy_tailed) for unit in units]
     if len(units) == 1 or np.isinf(margins).any():
         return max(margins)
     cells = units[0] * _N_TIME_BLOCKS + units[1]
-    shared = _one_way_margin(influence, weights, cells, level)
+    shared = _one_way_margin(influence, weights, cells, level, heavy_tailed)
     return float(np.hypot(max(margins), np.sqrt(max(min(margins) ** 2 - shared**2, 0))))
 
 
@@ -127,7 +131,9 @@ def dependent_units(n_rows: int, clusters: ArrayLike | None, time: ArrayLike | N
     return [unit for unit in units if unit.any()] or units[:1] or [np.arange(n_rows)]
 
 
-def _one_way_margin(influence: Floats, weights: Floats, unit: Ints, level: float) -> float:
+def _one_way_margin(
+    influence: Floats, weights: Floats, unit: Ints, level: float, heavy_tailed: bool
+) -> float:
     sizes = np.bincount(unit, weights / weights.sum())
     # Kish's effective count: a few large units tell less than their number suggests.
     n_units = 1 / (sizes @ sizes)
@@ -136,7 +142,11 @@ def _one_way_margin(influence: Floats, weights: Floats, unit: Ints, level: float
         return np.inf
     sums = np.bincount(unit, influence)
     error = np.sqrt(sums @ sums * n_units / (n_units - 1))
-    return float(error * special.stdtrit(n_units - 1, (1 + level) / 2))
+    freedom = n_units - 1
+    if heavy_tailed and error:
+        parts = sums**2 / (sums @ sums)
+        freedom = 2 / max(parts @ parts - 1 / np.count_nonzero(sizes), 2 / freedom)
+    return float(error * special.stdtrit(freedom, (1 + level) / 2))
 
 
 def _number(labels: ArrayLike, name: str, n_rows: int) -> Ints:
