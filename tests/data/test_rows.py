@@ -13,6 +13,7 @@ from sales_file import BODY, EXPECTED, HEADER, PLAIN
 from tailwise import DataError, read_table
 from tailwise.cli import run
 from tailwise.data import ReadOptions, ReadWarning, read, read_blocks, read_panel, source
+from tailwise.data.pipeline import read_leniently
 from tailwise.data.rows import survey
 from tailwise.notes import kind_of
 
@@ -216,6 +217,14 @@ def test_a_file_read_in_blocks_loses_the_same_rows(saved, monkeypatch, subtotals
     assert len(tables) > 2
     assert pl.concat(table.lines for table in tables).to_list() == read(path).lines.to_list()
     assert read(path).frame.height == 900
+
+
+def test_the_same_rows_are_skipped_whether_the_header_is_found_or_named(saved):
+    path = saved(
+        "Title\n\nid;day;\n007\n1/0/2024;1.200,50\n007;84;3\n8;31/01/2024;\nTotal;;129,5\n"
+    )
+    found, named = (read_leniently(path, ReadOptions(header=header)) for header in (None, 3))
+    assert (found.skipped.rows(), found.problems) == (named.skipped.rows(), named.problems)
 
 
 WORDS = ["Total", "Average", "Note", "Sum", "Grand Total", "All", "Count", "Note: x", "A total"]

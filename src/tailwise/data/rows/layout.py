@@ -56,8 +56,10 @@ def find_layout(rows: list[list[str]], options: ReadOptions, earlier: Reading | 
         raise DataError(f"--header is {header}, but the file has only {len(rows)} rows.")
     if header is None and earlier:
         header = _earlier_header(rows, earlier)
-    top = _FirstRows(rows, classify_rows(rows, width), first=header or 0)
-    header = top.find_header() if header is None else header
+    cell_looks = classify_rows(rows, width)
+    if header is None:
+        header = _FirstRows(rows, cell_looks, first=0).find_header()
+    top = _FirstRows(rows, cell_looks, first=header)
     cells = [cell.strip() for cell in rows[header - 1]] if header else [""] * (width - 1)
     if header and _has_row_names(rows[header:], len(cells)):
         cells = ["", *cells]
@@ -113,7 +115,8 @@ class _FirstRows:
         # The second fullest row, since one may be a title that holds the delimiter.
         full = np.sort(self.n_filled[self.n_filled > 0])[-2:][0]
         self.wide: Bools = 2 * self.n_filled > full
-        body = looks[first:] if first else looks[self.wide][1:]
+        body = looks[first:][self.wide[first:]] if first else looks[self.wide][1:]
+        body = looks[first:] if first and not len(body) else body
         counts = np.stack([(body == look).sum(axis=0) for look in (TEXT, NUMBER, DATE)])
         self.usual: Ints = np.array([TEXT, NUMBER, DATE])[counts.argmax(axis=0)]
         valued = self.usual != TEXT
