@@ -29,14 +29,12 @@ class RowEstimates(NamedTuple):
 @stored("location")
 @dataclass(frozen=True)
 class Location:
-    """Boosted trees on the features and on the stacked ones.
-
-    A second set of trees, where there is one, starts from the ridge regression.
-    """
+    """Boosted trees on the features and on the stacked ones."""
 
     transform: Transform
     stacked: StackedFeatures
     size_trees: list[Trees]
+    ridge_shares: list[float]  # Of the ridge regression, which each set of trees starts from.
     floor_trees: Trees | None
 
     @classmethod
@@ -51,11 +49,16 @@ class Location:
         stacked, (raw, x, line) = StackedFeatures.fit(data, above, settings)
         data = data.with_features(raw)
         size_trees, sizes = [], []
-        for index, boosting in enumerate(boostings):
-            rest = replace(data, y=data.y - index * line)
-            trees, size = Trees.fit(rest, boosting, settings, learn_from=above)
+        weights = data.weights * above
+        signal = 1 - (weights @ (data.y - line) ** 2) / (weights @ data.y**2 or 1)
+        for boosting in boostings:
+            share = boosting.ridge_share
+            rest = replace(data, y=data.y - share * line)
+            trees, size = Trees.fit(
+                rest, replace(boosting, known_signal=signal), settings, learn_from=above
+            )
             size_trees.append(trees)
-            sizes.append(size + index * line)
+            sizes.append(size + share * line)
         floor_trees, log_odds = None, np.zeros(len(y))
         if 1 - above.mean() >= _MIN_FLOOR_SHARE:
             shallow = replace(boostings[0], depth=_FLOOR_DEPTH)
@@ -64,7 +67,9 @@ class Location:
                 replace(data, y=1.0 * above), shallow, settings, LOGISTIC, margin=margin
             )
         settings.progress("Grew the trees")
-        location = cls(transform, stacked, size_trees, floor_trees)
+        location = cls(
+            transform, stacked, size_trees, [b.ridge_share for b in boostings], floor_trees
+        )
         return location, location._estimate(sizes, log_odds, x)
 
     @property
@@ -74,7 +79,10 @@ class Location:
 
     def predict(self, raw: Floats32) -> RowEstimates:
         raw, x, line = self.stacked.read(raw)
-        sizes = [trees.predict(raw) + index * line for index, trees in enumerate(self.size_trees)]
+        sizes = [
+            trees.predict(raw) + share * line
+            for trees, share in zip(self.size_trees, self.ridge_shares, strict=True)
+        ]
         log_odds = self.floor_trees.predict(raw) if self.floor_trees else np.zeros(len(x))
         return self._estimate(sizes, log_odds, x)
 

@@ -22,6 +22,8 @@ _LOG_STD_RANGE = (-6.0, 3.0)
 _MAX_JUDGED_ROWS = 3000  # For each member, to judge an epoch.
 _ROWS_PER_COMPONENT = 40
 _MIN_EPOCHS = 3
+_FEW_PASSES = 10  # So few cannot overfit, and an earlier epoch would only look better by chance.
+_MIN_ATOM_ROWS = 2000
 _PATIENCE = 0.4  # As a share of the planned training.
 
 
@@ -38,7 +40,7 @@ class NetworkSpec:
     anchored: bool = True  # Whether it starts from the trees' estimate, or learns its own.
     n_members: int | None = None  # None trains one for each fold.
     max_epochs: int = 40
-    component_gain: float = 0.3  # How fast a row's components part from those of all rows.
+    component_gain: float = 0.3  # How fast a row's components and odds part from all rows'.
     sparsity: float = 0.0
     row_counts: range = range(sys.maxsize)  # The sizes of table that it is trained on.
 
@@ -124,12 +126,17 @@ class MixtureNetwork:
         errors = np.where(body, targets.target - inputs.anchor, 0)
         spread = math.sqrt(np.average(errors[body] ** 2, weights=targets.weights[body])) or 1.0
         targets = targets._replace(target=errors / spread)
-        head = _MixtureHead(targets, inputs.atom_logits, spec, settings.device)
         n_folds, rng = int(targets.folds.max()) + 1, settings.rng(1)
+        # Where most rows are on a point mass, a batch would say little of the body. So those are
+        # sampled, and weigh more for it (case-control sampling).
+        chances = np.where(body, 1, min(max(body.sum(), _MIN_ATOM_ROWS) / max((~body).sum(), 1), 1))
+        drawn = rng.random(len(body)) < chances
+        targets = targets._replace(weights=targets.weights / chances * drawn)
+        head = _MixtureHead(targets, inputs.atom_logits, spec, settings.device)
         n_members = min(spec.n_members or n_folds, n_folds)
         held = targets.folds % n_members == np.arange(n_members)[:, None]
         learned, judged = (
-            _stack([rng.permutation(np.flatnonzero(rows))[:most] for rows in chosen])
+            _stack([rng.permutation(np.flatnonzero(rows & drawn))[:most] for rows in chosen])
             for chosen, most in ((~held, None), (held, _MAX_JUDGED_ROWS))
         )
         schedule = _schedule(spec, learned.shape[1])
@@ -161,10 +168,14 @@ class _MixtureHead:
         shared = first_fit(targets.target[body], targets.weights[body], n_components)
         self.bias = np.concatenate([[0, 0], *shared, np.zeros(atom_logits.shape[1])])
         self.gains = np.ones(len(self.bias)), np.ones(len(self.bias))
-        self.gains[0][2 : 2 + 3 * n_components] = spec.component_gain
+        self.gains[0][2:] = spec.component_gain
         self._logits, self._target, self._weights = (
             torch.as_tensor(part, dtype=torch.float32, device=device)
-            for part in (atom_logits, targets.target, targets.weights / targets.weights.mean())
+            for part in (
+                atom_logits,
+                targets.target,
+                targets.weights / targets.weights[targets.weights > 0].mean(),
+            )
         )
         self._classes = torch.as_tensor(targets.classes, device=device)
         self._anchored = spec.anchored
@@ -209,6 +220,7 @@ def _schedule(spec: NetworkSpec, n_learned: int) -> Schedule:
         weight_decay=spec.weight_decay,
         max_grad_norm=2.0,
         max_steps_per_epoch=per_epoch,
+        keeps_last=n_steps < _FEW_PASSES * n_batches,
     )
 
 

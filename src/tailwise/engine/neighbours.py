@@ -24,8 +24,8 @@ _MAX_COLUMNS, _N_SHORTLISTED = 24, 4
 _MIN_DISTINCT = 50
 _ROWS_PER_RANGE = 50  # Of a column, over which its own effect is taken as level.
 _N_RANGES, _N_PROBED_NEIGHBOURS = 16, 6
-# How closely a row's error must follow its neighbours', once each column's own effect is out.
-_MIN_CORRELATION = 0.1
+# How closely a row's error must follow its neighbours', beyond what trees find easily.
+_MIN_CORRELATION = 0.15
 _ROWS_PER_QUERY = 50_000
 
 
@@ -127,9 +127,10 @@ def _find_map(x: Floats32, errors: Floats) -> tuple[int, int] | None:
     }
 
     def interaction(pair: tuple[int, int]) -> Floats:
-        rest = errors
-        for j in pair:
-            own = np.searchsorted(ordered[::_ROWS_PER_RANGE, j], x[:, j], "right")
+        """Return the errors less what trees find easily: each column's effect, and big boxes'."""
+        rest, boxes = errors, ranges[pair[0]] // 2 * _N_RANGES + ranges[pair[1]] // 2
+        fine = (np.searchsorted(ordered[::_ROWS_PER_RANGE, j], x[:, j], "right") for j in pair)
+        for own in (boxes, *fine):
             rest = rest - np.bincount(own, rest)[own] / np.bincount(own)[own]
         return rest
 

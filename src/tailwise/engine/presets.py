@@ -61,10 +61,12 @@ _WIDE = NetworkSpec(
     max_epochs=45,
     sparsity=0.15,
 )
-_SLOW_TREES = Boosting(rate=0.06, depth=7, row_share=0.8, max_rounds=1200, tolerance=0.0005)
+_SLOW_TREES = Boosting(
+    rate=0.06, depth=7, row_share=0.8, max_rounds=1200, tolerance=0.0005, signal_share=0.05
+)
 
 _DEFAULT = Preset(
-    (Boosting(rate=0.16),),
+    (Boosting(rate=0.16, signal_share=0.05, ridge_share=0.5),),
     (
         replace(_QUICK, n_members=2, row_counts=_MANY_ROWS),
         replace(_QUICK, learning_rate=0.02, row_counts=_FEW_ROWS),
@@ -72,7 +74,7 @@ _DEFAULT = Preset(
     ),
 )
 _BEST = Preset(
-    (_SLOW_TREES, replace(_SLOW_TREES, rate=0.07, depth=5)),
+    (_SLOW_TREES, replace(_SLOW_TREES, rate=0.07, depth=5, ridge_share=1.0)),
     (
         _WIDE,  # The slowest come first, so that the cores finish together.
         replace(

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from tailwise.storage import stored
 
 _INNER_FOLDS = 5
 _ROUNDS_PER_CHECK = 8
+_MAX_PENALTY_SHARE = 0.05  # Of the rows: the penalty before any signal has shown.
+_MAX_SKETCHED_ROWS = 8000
 _BINS_IN_ALL, _MIN_BINS = 6400, 24
 
 
@@ -35,6 +37,10 @@ class Boosting:
     max_rounds: int = 600
     patience: int = 2
     tolerance: float = 0.001
+    # If set, the penalty follows the signal, as if each tree could explain this share of it.
+    signal_share: float | None = None
+    ridge_share: float = 0.0  # Of a ridge regression, which the trees start from.
+    known_signal: float = 0.0  # The share of the loss that a simpler model has already removed.
     parameters: dict[str, Any] = field(default_factory=dict)  # Further ones for XGBoost.
 
 
@@ -45,6 +51,7 @@ class Objective:
     xgboost: str | Callable[[Floats32, xgb.DMatrix], tuple[Floats, Floats]]
     losses: Callable[[Floats, Floats], Floats]  # Of (prediction, target).
     start: Callable[[Floats, Floats], float]  # The best constant, of (target, weights).
+    curvature: Callable[[Floats], float] = lambda y: 1.0  # The mean Hessian there, of the target.
 
 
 def _mean(y: Floats, weights: Floats) -> float:
@@ -57,11 +64,13 @@ LOGISTIC = Objective(
     lambda logit, y: np.logaddexp(0, logit) - y * logit,
     # Half a row on each side keeps the logit finite where a fold holds one class.
     lambda y, weights: float(special.logit((y @ weights + 0.5) / (weights.sum() + 1))),
+    lambda y: float(y.var()),
 )
 POISSON = Objective(
     "count:poisson",
     lambda log_mean, y: special.kl_div(y, np.exp(log_mean)),
     lambda y, weights: 0.0,  # The caller's margin holds the level.
+    lambda y: float(y.mean()),
 )
 # The base scores that XGBoost turns into a margin of zero.
 _BASE_SCORES = {"binary:logistic": 0.5, "count:poisson": 1.0}
@@ -122,6 +131,8 @@ class Trees:
             min(boosting.n_bins, _BINS_IN_ALL // len(sample.n_categories)), _MIN_BINS
         )
 
+        curvature = objective.curvature(sample.y[used])
+
         def begin(fold: int) -> _Growth:
             return _Growth(sample, fold, used, margin, objective, parameters, settings)
 
@@ -130,7 +141,8 @@ class Trees:
             growths = list(pool.map(begin, range(sample.n_folds)))
             losses = [sum(growth.loss() for growth in growths)]
             while not _has_stalled(losses, boosting):
-                losses.append(sum(pool.map(_Growth.grow, growths)))
+                penalty = _penalty(losses, boosting, curvature, used.sum())
+                losses.append(sum(pool.map(partial(_Growth.grow, penalty=penalty), growths)))
                 if losses[-1] < min(losses[:-1]):
                     for growth in growths:
                         growth.keep()
@@ -178,6 +190,20 @@ def _parameters(
     }
 
 
+def _penalty(losses: Sequence[float], boosting: Boosting, curvature: float, n_rows: int) -> float:
+    """Return the ridge penalty on the next leaves.
+
+    Under a normal prior it is the noise's variance over a leaf's. The share of the held-out loss
+    that the trees have removed so far tells how these compare.
+    """
+    if boosting.signal_share is None:
+        return boosting.penalty
+    left = min(*losses, losses[0] * (1 - boosting.known_signal))
+    explained = boosting.signal_share * (losses[0] - left)
+    in_rows = left / explained if explained > 0 else np.inf
+    return max(curvature * min(in_rows, _MAX_PENALTY_SHARE * n_rows), boosting.penalty)
+
+
 def _has_stalled(losses: Sequence[float], boosting: Boosting) -> bool:
     if (len(losses) - 1) * _ROUNDS_PER_CHECK >= boosting.max_rounds:
         return True
@@ -213,13 +239,16 @@ class _Growth:
         self._categories, x = TargetEncoding.fit(
             sample.rows.x[train], sample.n_categories, y, weights, inner_folds
         )
+        options = {"max_bin": parameters["max_bin"], "nthread": parameters["nthread"]}
+        # Finding the bins takes most of the time that building a matrix does.
+        stride = len(x) // _MAX_SKETCHED_ROWS
         self._data = xgb.QuantileDMatrix(
             x,
             y,
+            ref=xgb.QuantileDMatrix(x[::stride], **options) if stride > 1 else None,
             weight=weights if np.ptp(weights) else None,
             base_margin=self._start + known[train],
-            max_bin=parameters["max_bin"],
-            nthread=parameters["nthread"],
+            **options,
         )
         self._booster = xgb.Booster({**parameters, "seed": rng.integers(2**31)}, [self._data])
         self._held_x = self._categories.encode(sample.rows.x[held])
@@ -228,10 +257,11 @@ class _Growth:
         self._prediction = self.kept_prediction = np.full(held.sum(), self._start)
         self._n_rounds = self._n_kept = 0
 
-    def grow(self) -> float:
+    def grow(self, penalty: float) -> float:
         """Add some trees, and return the held-out loss."""
         first, self._n_rounds = self._n_rounds, self._n_rounds + _ROUNDS_PER_CHECK
         derivatives = None if isinstance(self._objective.xgboost, str) else self._objective.xgboost
+        self._booster.set_param("lambda", penalty)
         for index in range(first, self._n_rounds):
             self._booster.update(self._data, index, derivatives)
         added = _margin(self._booster, self._held_x, (first, self._n_rounds))

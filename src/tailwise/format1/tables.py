@@ -77,7 +77,7 @@ def _neighbours(column: int, points: Any, values: Any) -> Neighbours:
 
 
 def _location(hints: StackedFeatures, **fields: Any) -> Location:
-    return Location(stacked=hints, **fields)
+    return Location(stacked=hints, ridge_shares=[0.0, 1.0][: len(fields["size_trees"])], **fields)
 
 
 def _mixture_network(
