@@ -9,7 +9,18 @@ import tailwise
 
 PACKAGE = Path(tailwise.__file__).parent
 ORDER = [
-    *("errors", "arrays", "notes", "limits", "checks", "extras", "atomic", "parallel", "runners"),
+    *(
+        "errors",
+        "arrays",
+        "notes",
+        "limits",
+        "checks",
+        "extras",
+        "atomic",
+        "parallel",
+        "forking",
+        "runners",
+    ),
     *("registry", "storage", "distribution", "losses", "scores", "verdicts", "values", "data"),
     *("preprocessing", "datasets", "engine", "recipes", "regression", "forecasting", "evaluation"),
     *("experiments", "cli"),

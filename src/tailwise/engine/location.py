@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailwise.arrays import Floats, Floats32
+from tailwise.arrays import Floats, Floats32, Ints
 from tailwise.engine.dataset import Dataset, Settings
 from tailwise.engine.stacked_features import StackedFeatures
 from tailwise.engine.target import Target
@@ -39,23 +39,30 @@ class Location:
 
     @classmethod
     def fit(
-        cls, data: Dataset, target: Target, boostings: tuple[Boosting, ...], settings: Settings
+        cls,
+        data: Dataset,
+        target: Target,
+        boostings: tuple[Boosting, ...],
+        spared: Ints,
+        settings: Settings,
     ) -> tuple["Location", RowEstimates]:
-        """Also return the out-of-fold estimate of each row of ``data``."""
+        """Also return each row's estimate, out of fold. No size is learned from ``spared``."""
         above = (target.support.classify(data.y) != 1) | (not target.support.has_floor)
         y = target.reduce(data.rows, data.y)
         transform = Transform.mild(y[above])
         data = replace(data, y=transform.forward(y))
-        stacked, (raw, x, line) = StackedFeatures.fit(data, above, settings)
+        sized = above.copy()
+        sized[spared] = False
+        stacked, (raw, x, line) = StackedFeatures.fit(data, sized, settings)
         data = data.with_features(raw)
         size_trees, sizes = [], []
-        weights = data.weights * above
+        weights = data.weights * sized
         signal = 1 - (weights @ (data.y - line) ** 2) / (weights @ data.y**2 or 1)
         for boosting in boostings:
             share = boosting.ridge_share
             rest = replace(data, y=data.y - share * line)
             trees, size = Trees.fit(
-                rest, replace(boosting, known_signal=signal), settings, learn_from=above
+                rest, replace(boosting, known_signal=signal), settings, learn_from=sized
             )
             size_trees.append(trees)
             sizes.append(size + share * line)
@@ -77,10 +84,10 @@ class Location:
         """Each column's part in the loss that the trees removed."""
         return self.stacked.credit([*self.size_trees, *filter(None, [self.floor_trees])])
 
-    def predict(self, raw: Floats32) -> RowEstimates:
+    def predict(self, raw: Floats32, fold: int | None = None) -> RowEstimates:
         raw, x, line = self.stacked.read(raw)
         sizes = [
-            trees.predict(raw) + share * line
+            trees.predict(raw, fold) + share * line
             for trees, share in zip(self.size_trees, self.ridge_shares, strict=True)
         ]
         log_odds = self.floor_trees.predict(raw) if self.floor_trees else np.zeros(len(x))

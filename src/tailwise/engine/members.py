@@ -121,6 +121,9 @@ class Observed:
     design_effect: float = 1.0  # The number of rows that tell as much as one independent row.
     balanced: bool = False  # Whether the means must add up to the weighted total.
     keeps_median: bool = False  # Whether the median must stay that of the members.
+    # One fold answers out of fold, but their mean is served. Its squared error is less by their
+    # variance about it (Krogh and Vedelsby 1995), which is this share of one fold's.
+    ambiguity: float = 0.0
 
     def __getitem__(self, rows: Any) -> "Observed":
         sizes = None if self.sizes is None else self.sizes[rows]

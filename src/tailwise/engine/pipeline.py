@@ -62,7 +62,14 @@ class Pipeline:
         ranks, balance = _rank(predicted, y, weights, shares, centres, support, rng)
         constraint = balance if observed.balanced else None
         mapped = Calibration.fit(
-            ranks, predicted.by, weights, centres, shifts, constraint, effect, observed.keeps_median
+            ranks * np.sqrt(1 - observed.ambiguity),
+            predicted.by,
+            weights,
+            centres,
+            shifts,
+            constraint,
+            effect,
+            observed.keeps_median,
         )
         fitted = cls(shares, mapped, None, None, support)
         low, high = (

@@ -87,7 +87,8 @@ class FoldTrees:
 
     @cached_property
     def booster(self) -> xgb.Booster:
-        booster = xgb.Booster(model_file=bytearray(self.raw))
+        with xgb.config_context(nthread=1):  # OpenMP threads would not survive a fork.
+            booster = xgb.Booster(model_file=bytearray(self.raw))
         booster.set_param({"nthread": 1, "device": "cpu"})  # Callers share out the rows.
         return booster
 
@@ -157,8 +158,10 @@ class Trees:
         """The prediction before any tree."""
         return sum(fold.start for fold in self.folds) / len(self.folds)
 
-    def predict(self, x: Floats32) -> Floats:
-        return np.mean([fold.predict(x) for fold in self.folds], axis=0)
+    def predict(self, x: Floats32, fold: int | None = None) -> Floats:
+        """Predict with the mean of all folds' trees, or with those of one."""
+        folds = self.folds if fold is None else [self.folds[fold]]
+        return np.mean([trees.predict(x) for trees in folds], axis=0)
 
 
 def _margin(booster: xgb.Booster, x: Floats32, rounds: tuple[int, int] = (0, 0)) -> Floats:
@@ -261,7 +264,7 @@ class _Growth:
         """Add some trees, and return the held-out loss."""
         first, self._n_rounds = self._n_rounds, self._n_rounds + _ROUNDS_PER_CHECK
         derivatives = None if isinstance(self._objective.xgboost, str) else self._objective.xgboost
-        self._booster.set_param("lambda", penalty)
+        self._booster.set_param({"lambda": penalty})
         for index in range(first, self._n_rounds):
             self._booster.update(self._data, index, derivatives)
         added = _margin(self._booster, self._held_x, (first, self._n_rounds))

@@ -47,7 +47,7 @@ def _read(values: Any, name: str, n_rows: int) -> Floats:
         values = np.asarray(values)
     if len(values.shape) == 2 and values.shape[1] == 1:
         message = f"A column-vector {name} was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warnings.warn(message, DataConversionWarning, stacklevel=7)
         values = to_polars(values).to_series()
     if tuple(values.shape) != (n_rows,):
         raise DataError(

@@ -79,9 +79,11 @@ class Extrapolating(Model):
     def predict(self, rows: Rows) -> Distribution:
         own = detrended(rows, self.trends, self.is_log, self.max_spans)
         beyond = np.fmax(np.fmax(self.low - own.x, own.x - self.high), 0, dtype=float)
-        novelty = np.isnan(own.x) @ self.unknown_variances + beyond**2 @ self.far_variances
-        variances = np.minimum(novelty, self.most_variance) + self._drift(rows)
-        return widened(self.model.predict(own), variances, self.is_log)
+        far = np.minimum(beyond**2 @ self.far_variances, self.most_variance)
+        novelty = np.minimum(np.isnan(own.x) @ self.unknown_variances + far, self.most_variance)
+        # A far-out number is as likely a slip as real, so its doubt leaves the mean where it is.
+        shifts = -far / 2 if self.is_log else 0 * far
+        return widened(self.model.predict(own), shifts, novelty + self._drift(rows), self.is_log)
 
     def drift(self, rows: Rows, predicted: Distribution) -> Floats:
         return np.sqrt(self._drift(rows)) * (predicted.mean() if self.is_log else 1)
@@ -134,7 +136,9 @@ def detrended(rows: Rows, trends: list[Trend], is_log: bool, max_spans: float = 
     return replace(rows, offset=level * (1 if rows.exposure is None else rows.exposure))
 
 
-def widened(predicted: Distribution, variances: Floats, is_log: bool) -> Distribution:
+def widened(
+    predicted: Distribution, means: Floats, variances: Floats, is_log: bool
+) -> Distribution:
     """Add a normal error to each row's outcome, or to its log, within the same support.
 
     Each quantile's distance from the median and the error's add in squares, which is exact for a
@@ -145,8 +149,10 @@ def widened(predicted: Distribution, variances: Floats, is_log: bool) -> Distrib
     curve = predicted[rows].curve
     knots = np.log(np.maximum(curve.values, np.finfo(float).tiny)) if is_log else curve.values
     median = knots[:, [MEDIAN_KNOT]]
-    knots = median + np.sign(SCORES) * np.sqrt(
-        (knots - median) ** 2 + variances[rows, None] * SCORES**2
+    knots = (
+        median
+        + means[rows, None]
+        + np.sign(SCORES) * np.sqrt((knots - median) ** 2 + variances[rows, None] * SCORES**2)
     )
     knots = np.exp(knots.clip(max=_MAX_LOG)) * (curve.values > 0) if is_log else knots
     shapes = curve.low.xi, curve.high.xi

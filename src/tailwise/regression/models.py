@@ -22,15 +22,15 @@ def check(settings: Settings) -> None:
 def fit(sample: Dataset, settings: Settings) -> Fitted:
     """Fit the model that ``settings`` names."""
     entry = MODELS[settings.model or "default"]
-    with torch_threads(settings.n_jobs):
-        if entry.role == "recipe":
-            return fit_recipe(entry.function("table"), sample, Task.of(sample, settings))
-        return entry.function("table")(sample, settings)
+    if entry.role == "recipe":
+        return fit_recipe(entry.function("table"), sample, Task.of(sample, settings))
+    return entry.function("table")(sample, settings)
 
 
 def predict(model: Model, rows: Rows, n_jobs: int | None) -> Distribution:
     """Predict blocks of rows on separate cores."""
     if len(rows) <= _ROWS_PER_TASK:
-        return model.predict(rows)
+        with torch_threads(1):
+            return model.predict(rows)
     blocks = [rows[start : start + _ROWS_PER_TASK] for start in range(0, len(rows), _ROWS_PER_TASK)]
     return Distribution.concatenate(map_blocks(model.predict, blocks, count_threads(n_jobs)))

@@ -23,6 +23,7 @@ from tailwise.distribution.tail import MAX_XI
 from tailwise.engine.dataset import Rows, Settings, TrainingCurve
 from tailwise.engine.tail import TailFit
 from tailwise.errors import DataError
+from tailwise.forking import fork_safe
 from tailwise.parallel import choose_device, count_threads, torch_threads
 from tailwise.preprocessing.features import Unseen
 from tailwise.preprocessing.frames import has_names, is_pandas_dataframe, to_polars
@@ -72,7 +73,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     n_jobs : int, optional
         Cores to use. By default, as many as PyTorch would.
     device : {"auto", "cpu", "cuda"}
-        Where to train. "auto" takes CUDA where there is one. Prediction runs on the CPU.
+        Where to train. "auto" is the CPU. Prediction runs on the CPU.
     progress : callable, optional
         Is given a line of text as each stage ends.
 
@@ -103,7 +104,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
     """
 
     # How the command line read the training file, so that it reads later ones the same way.
-    reading_: Reading | None
+    reading_: Reading | None = None
 
     def __init__(
         self,
@@ -136,9 +137,14 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         self.device = device
         self.progress = progress
 
+    @fork_safe
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows of ``X`` and their targets ``y``, none of which may be missing."""
         settings = self._settings()
+        with torch_threads(1):
+            return self._fit(X, y, sample_weight, settings)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, settings: Settings) -> Self:
         table = to_polars(X)
         rows = TrainingRows.of(table, y, sample_weight, self.exposure_col, settings)
         categorical = match_columns(map(str, as_list(self.categorical)), table.columns)
@@ -151,10 +157,9 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         if has_names(X):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.features_, self.model_, self.seed_ = features, fitted.model, settings.seed
-        with torch_threads(1):
-            self.extremes_ = Extremes.fit(data, fitted)
-            self.shared_error_ = SharedError.fit(data, fitted)
-            self.explainer_ = Explainer.fit(data, fitted, prepared.times)
+        self.extremes_ = Extremes.fit(data, fitted)
+        self.shared_error_ = SharedError.fit(data, fitted)
+        self.explainer_ = Explainer.fit(data, fitted, prepared.times)
         associations, gains = Associations(data), fitted.model.importances
         gains = associations.correlations**2 if gains is None else gains
         gains = gains / (gains.sum() or 1)
@@ -175,6 +180,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             )
         return self
 
+    @fork_safe
     def predict(self, X: Any, point: Point | None = None) -> Floats:
         """Return one number for each row: by default the mean, or a recipe's own prediction.
 
@@ -182,7 +188,8 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         outcomes. It is biased upwards on purpose, and needs a positive target.
         """
         rows = self._rows(self._frame(X))
-        own = self.model_.point(rows) if point is None else None
+        with torch_threads(1):
+            own = self.model_.point(rows) if point is None else None
         if own is not None:
             return own
         starts = range(0, max(len(rows), 1), _ROWS_PER_CALL)
@@ -202,10 +209,12 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             )
         return self.extremes_.point(predicted)
 
+    @fork_safe
     def predict_distribution(self, X: Any) -> Distribution:
         """Return the distribution of the target for each row."""
         return self._distribution(self._rows(self._frame(X)))
 
+    @fork_safe
     def predict_total(self, X: Any, by: Any = None) -> totals.Totals:
         """Return the distribution of the sum over all rows, or over each group.
 
@@ -227,6 +236,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             portfolio, totals.group_keys(frame, by), self.shared_error_, rng
         )
 
+    @fork_safe
     def explain(self, X: Any) -> Explanation:
         """Return what drives each row's centre, and what drives its tail apart from that."""
         rows = self._rows(self._frame(X))
@@ -236,6 +246,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
             places[clock.name] = [*places.get(clock.name, []), at]
         return self.explainer_.explain(self._distribution, rows, places, is_pandas_dataframe(X))
 
+    @fork_safe
     def unfamiliar(self, X: Any) -> list[list[str]]:
         """Return, for each row, the columns that lie outside what training saw.
 
@@ -245,6 +256,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
         marks, names = self.features_.unfamiliar(self._frame(X)), self.features_.used
         return [sorted(compress(names, row)) for row in marks.tolist()]
 
+    @fork_safe
     def count_unseen(self, X: Any) -> Unseen:
         """Count the rows that ``unfamiliar`` marks: in all, and for each column."""
         marks = self.features_.unfamiliar(self._frame(X))
@@ -312,7 +324,7 @@ class TailRegressor(RegressorMixin, BaseEstimator):
                 "X does not have valid feature names, but TailRegressor was fitted with "
                 "feature names",
                 UserWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         names = [f"x{index}" for index in range(frame.width)] if names is None else names
         return pl.DataFrame(dict(zip(names, frame.get_columns(), strict=True)))

@@ -1,8 +1,9 @@
 """Between Python values and a JSON document with its arrays."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import date, datetime, timedelta
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -66,8 +67,19 @@ def _state(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     # A user's own loss is code, which no prediction needs. Its description stays.
     if callable(loss := arguments.get("loss")) and tag_of(loss) is None:
         arguments["loss"] = repr(loss)
-    # A progress callback belongs to the running program, and not to the model.
-    return {name: item for name, item in arguments.items() if name != "progress"}, learned
+    # A generator's state and a progress callback belong to the running program, not to the model.
+    if not isinstance(arguments.get("random_state"), Integral):
+        arguments.pop("random_state", None)
+    if "device" in arguments:
+        arguments["device"] = str(arguments["device"])
+    arguments.pop("progress", None)
+    return {name: _plain(item) for name, item in arguments.items()}, learned
+
+
+def _plain(argument: Any) -> Any:
+    """Return a pandas index, a set or the like as a list."""
+    is_known = isinstance(argument, str | bytes | list | tuple | dict | np.ndarray | pl.Series)
+    return list(argument) if isinstance(argument, Collection) and not is_known else argument
 
 
 def decode(node: Any, arrays: Arrays, build: Builder) -> Any:

@@ -14,6 +14,7 @@ import safetensors.numpy
 
 from tailwise.atomic import recover, write_file
 from tailwise.errors import DataError
+from tailwise.forking import fork_safe
 from tailwise.storage.codec import Arrays, build_tagged, decode, encode
 
 FORMAT_VERSION = 2
@@ -30,6 +31,7 @@ def save(model: object, path: str | PathLike[str]) -> None:
         draft.write_bytes(safetensors.numpy.save(arrays, {"tailwise": header}))
 
 
+@fork_safe
 def load(path: str | PathLike[str]) -> Any:
     """Read the ``TailRegressor`` or ``TailForecaster`` that ``save`` wrote to ``path``.
 
