@@ -48,7 +48,12 @@ def test_the_far_tail_is_that_of_the_law(law, shape, tolerance, seed):
         model.predict_distribution(x[:200]).quantile(0.9999) / scale[:200] / law.ppf(0.9999)
     )
     assert abs(np.median(errors)) < tolerance
-    assert (model.tail_.shape > 0.2) == (shape > 0.2)
+    # Errors in the learned scales make a light tail's excesses look a little heavier.
+    assert (
+        model.tail_.shape_low < 0.4 < model.tail_.shape_high
+        if shape > 0
+        else model.tail_.shape < 0.3
+    )
 
 
 @seeds

@@ -39,6 +39,8 @@ class Features:
     complete: list[bool]  # Whether each column had a value in every training row.
     notes: list[str]
     clocks: tuple[Clock, ...] = ()  # Their times come after the matrix's other columns.
+    # A column of numbers that is the time. Like a date, it stops at the ends of training.
+    time_name: str | None = None
     range_margin: float = _RANGE_MARGIN
 
     @classmethod
@@ -99,7 +101,9 @@ class Features:
         if time is not None and not clocks and time.name in self.slots:
             times = as_times(time)
             clocks[time.name] = Clock(time.name, float(times.max()), float(np.ptp(times)) or 1.0)
-        return replace(self, clocks=tuple(clocks.values()))
+        return replace(
+            self, clocks=tuple(clocks.values()), time_name=None if time is None else time.name
+        )
 
     @property
     def used(self) -> list[str]:
@@ -135,6 +139,8 @@ class Features:
         for column, series in zip(self.columns, self._find(frame), strict=True):
             first = self.slots[column.name][0]
             x[:, first : first + column.width] = column.encode(series)
+            if isinstance(column, Numbers) and column.name == self.time_name:
+                x[:, first] = x[:, first].clip(*_encoded_range(column))
         return x
 
     def times(self, frame: pl.DataFrame) -> Floats32:
@@ -151,9 +157,7 @@ class Features:
             values = x[:, self.slots[column.name][0]]
             mark |= np.isnan(values) & (complete or isinstance(column, Categories))
             if isinstance(column, Numbers):
-                low, high = column.encode(pl.Series([column.low, column.high]))[:, 0].astype(
-                    np.float32
-                )
+                low, high = _encoded_range(column)
                 mark |= np.maximum(low - values, values - high) > self.range_margin * (high - low)
         return marks
 
@@ -168,3 +172,7 @@ class Features:
                 f"Its columns are {listed(frame.columns)}."
             )
         return [by_name[name] for name in names if name is not None]
+
+
+def _encoded_range(column: Numbers) -> Floats32:
+    return column.encode(pl.Series([column.low, column.high]))[:, 0].astype(np.float32)
