@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TORCH := torch==2.13.0
+# The build that the recorded figures used. Python 3.15 has none, and takes the newest.
+TORCH := 'torch==2.13.0; python_version < "3.15"'
 EXTRAS := pretrained,search,tensorboard,wandb,ray
 
 .PHONY: demo test lint slow cluster bench extras
