@@ -9,14 +9,13 @@ import numpy as np
 from benchmarks.machine import n_threads
 from benchmarks.which_loss.sets import Split
 from tailwise import TailRegressor
-from tailwise.engine.dataset import Dataset, Rows, Settings, TrainingCurve
-from tailwise.preprocessing.features import Features
-from tailwise.preprocessing.splits import assign_folds
+from tailwise.engine.dataset import Rows, Settings, TrainingCurve
 from tailwise.recipes.mlp import MLP, learn_mlp, table_inputs
 from tailwise.recipes.networks import Networks
 from tailwise.recipes.recipe import with_delta
 from tailwise.recipes.scaling import Scaling
 from tailwise.recipes.task import Task
+from tailwise.regression.preparing import TrainingRows, prepare
 
 _KEPT_OF_THE_MIDDLE = 0.25
 
@@ -36,10 +35,11 @@ def mlp(
     scaled: bool = True,
 ) -> Outcome:
     """The point of ``TailRegressor(model="mlp")``, with choices that it does not offer."""
-    settings, features = Settings(loss=loss, seed=seed), Features.fit(split.x)
-    rows, test = (Rows(features.encode(frame)) for frame in (split.x, split.x_test))
-    folds = assign_folds(split.y, None, settings.rng())
-    sample = Dataset(rows, split.y, np.ones(len(rows)), folds, features.n_categories)
+    settings = Settings(model="mlp", loss=loss, seed=seed)
+    known = TrainingRows.of(split.x, split.y, None, None, settings)
+    prepared = prepare(known, None, None, [], settings)
+    sample, test = prepared.data, Rows(prepared.features.encode(split.x_test))
+    rows, folds = sample.rows, sample.folds
     task = with_delta(learn_mlp, Task.of(sample, settings))
     if scaled:
         inputs, x = table_inputs(task)
