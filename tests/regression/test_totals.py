@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from tables import fit, real_table
 
 from tailwise import DataError, TailRegressor, load
 from tailwise.datasets import make_claims, make_prices
@@ -102,3 +103,29 @@ def test_a_total_follows_the_unit_of_the_target(unit):
     models = (TailRegressor(model="constant", random_state=0).fit(x, y * u) for u in (1, unit))
     plain, scaled = (model.predict_total(x).quantile(LEVELS) for model in models)
     assert_allclose(scaled / unit, plain, rtol=0.01)
+
+
+@pytest.mark.slow
+def test_a_book_s_total_and_its_premiums_are_steady_and_near_a_bootstrap(shared_data):
+    x, y = real_table(shared_data, "be_mtpl97")
+    rng = np.random.default_rng(0)
+    own, book = np.split(rng.permutation(len(y)), [80_000])
+    # The next book's mean, over that of the training rows: process and estimate.
+    drawn = [
+        rng.choice(y[own], len(book)).mean() / rng.choice(y[own], len(own)).mean()
+        for _ in range(2000)
+    ]
+
+    def loading(model):
+        total = model.predict_total(x[book])
+        return (total.quantile(0.995) / total.mean()).item() - 1
+
+    models = [fit(x[own], y[own], exposure_col="expo", random_state=seed) for seed in range(3)]
+    loadings = list(map(loading, models))
+    assert_allclose(loadings, np.quantile(drawn, 0.995) - 1, atol=0.025)
+    assert np.ptp(loadings) < 0.015
+    assert loading(fit(x[own[:10_000]], y[own[:10_000]], exposure_col="expo")) > 1.3 * max(loadings)
+    first, second = (model.predict(x[book]) for model in models[:2])
+    assert (
+        np.mean(np.abs(first / second - 1) > 0.1) < 0.11
+    )  # As many as move under bagged LightGBM.

@@ -4,35 +4,42 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize.elementwise import find_minimum
 
-from tailwise.arrays import Floats
+from tailwise.arrays import Floats, Ints
 from tailwise.errors import DataError
 
 PairLoss = Callable[[Floats, Floats], ArrayLike]
 
-_GOLDEN = (np.sqrt(5) - 1) / 2
-_SEARCH_STEPS = 20  # Narrows the bracket 15,000 times.
+_PRECISION = 1e-4  # As a share of the span between the starts on either side of the best.
 
 
 def minimise(loss: PairLoss, outcomes: Floats, chances: Floats, starts: Floats) -> Floats:
     """Minimise each row's expected loss over ``outcomes`` and their ``chances``, both (n, k).
 
     The best of ``starts`` (n, m) finds the right valley of a loss that is not convex, and a
-    golden-section search between its neighbours finds the valley's floor.
+    search between its neighbours finds the valley's floor.
     """
-
-    def risk(point: Floats) -> Floats:
-        return _expected_loss(loss, point, outcomes, chances)
-
-    risks = np.column_stack([risk(start) for start in starts.T])
+    risks = np.column_stack([_expected_loss(loss, start, outcomes, chances) for start in starts.T])
     best_risk = risks.min(axis=1)
     if not np.isfinite(best_risk).all():
         raise DataError("The loss must be finite for every outcome that the distribution allows.")
     best = starts[np.arange(len(starts)), risks.argmin(axis=1), None]
     low = np.where(starts < best, starts, starts.min(axis=1, keepdims=True)).max(axis=1)
     high = np.where(starts > best, starts, starts.max(axis=1, keepdims=True)).min(axis=1)
-    point, point_risk = _golden_section(risk, low, high)
-    return np.where(point_risk < best_risk, point, best[:, 0])
+
+    def risk(along: Floats, rows: Ints) -> Floats:
+        at = rows.astype(np.intp)  # SciPy hands them back as floats.
+        return _expected_loss(loss, low[at] + along * (high - low)[at], outcomes[at], chances[at])
+
+    # A best start at either end is approached from within, so that the three points bracket it.
+    middle = np.divide(best[:, 0] - low, high - low, out=np.zeros(len(low)), where=high > low)
+    bracket = np.zeros(len(low)), middle.clip(_PRECISION, 1 - _PRECISION), np.ones(len(low))
+    with np.errstate(invalid="ignore"):  # Its parabolas may pass through an infinite loss.
+        found = find_minimum(
+            risk, bracket, args=(np.arange(len(low)),), tolerances={"xatol": _PRECISION}
+        )
+    return np.where(found.f_x < best_risk, low + found.x * (high - low), best[:, 0])
 
 
 def _expected_loss(loss: PairLoss, point: Floats, outcomes: Floats, chances: Floats) -> Floats:
@@ -44,18 +51,3 @@ def _expected_loss(loss: PairLoss, point: Floats, outcomes: Floats, chances: Flo
         )
     expected = np.einsum("nk,nk->n", losses.reshape(outcomes.shape), chances)
     return np.where(np.isnan(expected), np.inf, expected)
-
-
-def _golden_section(
-    risk: Callable[[Floats], Floats], near: Floats, far: Floats
-) -> tuple[Floats, Floats]:
-    """Search between two ends; the best point so far always lies closer to ``near``."""
-    best = far + _GOLDEN * (near - far)
-    best_risk = risk(best)
-    for _ in range(_SEARCH_STEPS):
-        trial = near + _GOLDEN * (far - near)
-        trial_risk = risk(trial)
-        better = trial_risk < best_risk
-        near, far = np.where(better, best, trial), np.where(better, far, near)
-        best, best_risk = np.where(better, trial, best), np.minimum(trial_risk, best_risk)
-    return best, best_risk

@@ -34,17 +34,15 @@ class InputScaler:
     counts: dict[int, Ints]  # Training rows in each category, for columns with rare ones.
 
     @classmethod
-    def fit(cls, sample: Dataset) -> tuple["InputScaler", Floats32]:
-        """Also return the sample's own inputs. Categories are valued by ``sample.y``."""
-        raw = sample.rows.x
-        categories, x = TargetEncoding.fit(
-            raw, sample.n_categories, sample.y, sample.weights, sample.folds
-        )
+    def fit(cls, data: Dataset) -> tuple["InputScaler", Floats32]:
+        """Also return the training rows' own inputs. Categories are valued by ``data.y``."""
+        raw = data.rows.x
+        categories, x = TargetEncoding.fit(raw, data.n_categories, data.y, data.weights, data.folds)
         sizes = _choose_sizes(x[:: -(-len(x) // _MAX_ROWS_STUDIED)])
         sizes[list(categories.tables)] = np.inf
         means, stds = _moments(_squash(x, sizes))
-        flags = _choose_flags(sample)
-        inputs = cls(categories, sizes, means, stds, *flags, _count_rare(sample))
+        flags = _choose_flags(data)
+        inputs = cls(categories, sizes, means, stds, *flags, _count_rare(data))
         return inputs, inputs._finish(raw, x, n_own=1)
 
     @property
@@ -119,25 +117,25 @@ def _choose_sizes(x: Floats32) -> Floats32:
     return options[np.argmin(costs, axis=0), np.arange(x.shape[1])]
 
 
-def _count_rare(sample: Dataset) -> dict[int, Ints]:
+def _count_rare(data: Dataset) -> dict[int, Ints]:
     every = {
-        column: np.bincount(as_codes(sample.rows.x[:, column], n_codes), minlength=n_codes + 1)
-        for column, n_codes in enumerate(sample.n_categories)
+        column: np.bincount(as_codes(data.rows.x[:, column], n_codes), minlength=n_codes + 1)
+        for column, n_codes in enumerate(data.n_categories)
         if n_codes > 2
     }
     return {
         column: counts
         for column, counts in every.items()
-        if counts[counts < _MIN_ROWS_FOR_A_FLAG].sum() > _MIN_RARE_SHARE * len(sample)
+        if counts[counts < _MIN_ROWS_FOR_A_FLAG].sum() > _MIN_RARE_SHARE * len(data)
     }
 
 
-def _choose_flags(sample: Dataset) -> tuple[Ints, Floats32, Floats]:
+def _choose_flags(data: Dataset) -> tuple[Ints, Floats32, Floats]:
     """Return the columns, codes and shares of the commonest categories and gaps."""
-    x = sample.rows.x
+    x = data.rows.x
     n_missing = np.isnan(x).sum(axis=0)
     flags = [(count, column, np.nan) for column, count in enumerate(n_missing) if count < len(x)]
-    for column, n_codes in enumerate(sample.n_categories):
+    for column, n_codes in enumerate(data.n_categories):
         if n_codes > 2:  # The mean already tells two categories apart.
             codes = x[:, column]
             counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))

@@ -52,7 +52,10 @@ class Mixture(NamedTuple):
 
 
 def first_fit(values: Floats, weights: Floats, n_components: int) -> tuple[Floats, Floats, Floats]:
-    """Fit one mixture to standardised ``values`` by EM: its log weights, means and log stds."""
+    """Fit one mixture to standardised ``values`` by EM: its log weights, means and log stds.
+
+    scikit-learn's ``GaussianMixture`` takes no row weights.
+    """
     stride = -(-len(values) // _MAX_EM_ROWS)
     values, weights = values[::stride], weights[::stride] / weights[::stride].mean()
     # Narrow components start across the range, beside one broad one for the tails.

@@ -1,7 +1,7 @@
 """AdamW on one flat buffer.
 
 Small networks spend their time launching operations, so a few on one buffer beat ``torch.optim``,
-which also takes a second to import on first use.
+which also takes a second to import on first use. ``benchmarks/optimiser.py`` measures both.
 """
 
 from collections.abc import Sequence

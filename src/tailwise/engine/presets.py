@@ -96,9 +96,9 @@ BANDS = Preset(
 )
 
 
-def fit_default(sample: Dataset, settings: Settings) -> Fitted:
+def fit_default(data: Dataset, settings: Settings) -> Fitted:
     """Fit the default model, as the settings' preset has it."""
     preset = PRESETS[settings.preset]
-    if holds_counts(sample):
-        return fit_counts(sample, settings, preset.boostings)
-    return fit_table(sample, settings, preset)
+    if holds_counts(data):
+        return fit_counts(data, settings, preset.boostings)
+    return fit_table(data, settings, preset)

@@ -1,4 +1,7 @@
-"""Ridge regression on each fold. Its straight lines are what trees draw worst."""
+"""Ridge regression on each fold. Its straight lines are what trees draw worst.
+
+One pass over the rows serves every fold and penalty, where ``RidgeCV`` would make one for each.
+"""
 
 import numpy as np
 

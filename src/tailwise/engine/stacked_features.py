@@ -36,12 +36,12 @@ class StackedFeatures:
 
     @classmethod
     def fit(
-        cls, sample: Dataset, used: Bools, settings: Settings
+        cls, data: Dataset, used: Bools, settings: Settings
     ) -> tuple["StackedFeatures", Stacked]:
         """Learn from the ``used`` rows. Also return each row's features, out of fold."""
-        inputs, x = InputScaler.fit(sample)
-        raw, y, weights, folds = sample.rows.x, sample.y, sample.weights * used, sample.folds
-        n_codes = np.array(sample.n_categories)
+        inputs, x = InputScaler.fit(data)
+        raw, y, weights, folds = data.rows.x, data.y, data.weights * used, data.folds
+        n_codes = np.array(data.n_categories)
         varied, plain = np.flatnonzero(n_codes > _MANY_CATEGORIES), n_codes <= _MANY_CATEGORIES
         rest = (
             y - fit_ridge(x[:, plain[inputs.sources]], y, weights, folds)[1] if len(varied) else y

@@ -1,4 +1,7 @@
-"""Categories as numbers: the target's mean in each, shrunk by how little is known of it."""
+"""Target encoding: each category's mean target, shrunk by how little is known of it.
+
+scikit-learn's ``TargetEncoder`` takes no row weights, and cannot keep a cluster within one fold.
+"""
 
 from dataclasses import dataclass
 

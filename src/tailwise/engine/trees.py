@@ -109,37 +109,37 @@ class Trees:
     @classmethod
     def fit(
         cls,
-        sample: Dataset,
+        data: Dataset,
         boosting: Boosting,
         settings: Settings,
         objective: Objective = SQUARED,
         learn_from: Bools | None = None,
         margin: Floats | None = None,
     ) -> tuple["Trees", Floats]:
-        """Learn ``sample.y``, and also return each row's prediction by trees that never saw it.
+        """Learn ``data.y``, and also return each row's prediction by trees that never saw it.
 
         Only the rows in ``learn_from`` are trained on and judged. ``margin`` is a known part of
         the prediction, which the trees' own predictions leave out.
         """
-        used = np.ones(len(sample), bool) if learn_from is None else learn_from
-        n_workers = min(settings.n_jobs, sample.n_folds) if settings.device == "cpu" else 1
+        used = np.ones(len(data), bool) if learn_from is None else learn_from
+        n_workers = min(settings.n_jobs, data.n_folds) if settings.device == "cpu" else 1
         # On macOS, XGBoost's OpenMP threads are reported to crash beside torch's (pytorch#191933).
         n_threads = 1 if sys.platform == "darwin" else settings.n_jobs // n_workers
         parameters = _parameters(boosting, objective, settings, n_threads)
 
         # In a wide table, searching the bins of every column would take most of the time.
         parameters["max_bin"] = max(
-            min(boosting.n_bins, _BINS_IN_ALL // len(sample.n_categories)), _MIN_BINS
+            min(boosting.n_bins, _BINS_IN_ALL // len(data.n_categories)), _MIN_BINS
         )
 
-        curvature = objective.curvature(sample.y[used])
+        curvature = objective.curvature(data.y[used])
 
         def begin(fold: int) -> _Growth:
-            return _Growth(sample, fold, used, margin, objective, parameters, settings)
+            return _Growth(data, fold, used, margin, objective, parameters, settings)
 
         # Whole folds on separate threads beat XGBoost's own threads, which meet at every node.
         with ThreadPoolExecutor(n_workers) as pool:
-            growths = list(pool.map(begin, range(sample.n_folds)))
+            growths = list(pool.map(begin, range(data.n_folds)))
             losses = [sum(growth.loss() for growth in growths)]
             while not _has_stalled(losses, boosting):
                 penalty = _penalty(losses, boosting, curvature, used.sum())
@@ -147,9 +147,9 @@ class Trees:
                 if losses[-1] < min(losses[:-1]):
                     for growth in growths:
                         growth.keep()
-        held_out = np.empty(len(sample))
+        held_out = np.empty(len(data))
         for fold, growth in enumerate(growths):
-            held_out[sample.folds == fold] = growth.kept_prediction
+            held_out[data.folds == fold] = growth.kept_prediction
         folds = [growth.finish() for growth in growths]
         return cls(folds, np.sum([growth.gains() for growth in growths], axis=0)), held_out
 
@@ -220,7 +220,7 @@ class _Growth:
 
     def __init__(
         self,
-        sample: Dataset,
+        data: Dataset,
         fold: int,
         used: Bools,
         margin: Floats | None,
@@ -228,19 +228,19 @@ class _Growth:
         parameters: dict[str, Any],
         settings: Settings,
     ) -> None:
-        rng, held = settings.rng(100 + fold), sample.folds == fold
+        rng, held = settings.rng(100 + fold), data.folds == fold
         train = used & ~held if (used & ~held).any() else used
-        y, weights = sample.y[train], sample.weights[train]
-        known = np.zeros(len(sample)) if margin is None else margin
+        y, weights = data.y[train], data.weights[train]
+        known = np.zeros(len(data)) if margin is None else margin
         # Folds share their start, or a row's prediction would tell which fold it is in.
         self._objective, self._start = (
             objective,
-            objective.start(sample.y[used], sample.weights[used]),
+            objective.start(data.y[used], data.weights[used]),
         )
-        clusters = np.arange(len(y)) if sample.clusters is None else sample.clusters[train]
+        clusters = np.arange(len(y)) if data.clusters is None else data.clusters[train]
         inner_folds = rng.integers(_INNER_FOLDS, size=clusters.max() + 1)[clusters]
         self._categories, x = TargetEncoding.fit(
-            sample.rows.x[train], sample.n_categories, y, weights, inner_folds
+            data.rows.x[train], data.n_categories, y, weights, inner_folds
         )
         options = {"max_bin": parameters["max_bin"], "nthread": parameters["nthread"]}
         # Finding the bins takes most of the time that building a matrix does.
@@ -254,9 +254,9 @@ class _Growth:
             **options,
         )
         self._booster = xgb.Booster({**parameters, "seed": rng.integers(2**31)}, [self._data])
-        self._held_x = self._categories.encode(sample.rows.x[held])
-        self._held_y, self._held_known = sample.y[held], known[held]
-        self._held_weights = sample.weights[held] * used[held]
+        self._held_x = self._categories.encode(data.rows.x[held])
+        self._held_y, self._held_known = data.y[held], known[held]
+        self._held_weights = data.weights[held] * used[held]
         self._prediction = self.kept_prediction = np.full(held.sum(), self._start)
         self._n_rounds = self._n_kept = 0
 

@@ -24,7 +24,7 @@ Predict = Callable[[Rows], Distribution]
 
 OTHER_COLUMNS = "(other columns)"
 _MAX_COLUMNS = 40
-_MAX_ROWS = 2000
+_MAX_ROWS = 1200
 _TAIL_LEVEL = 0.95
 # A tail this much shorter than the usual one counts as none, which keeps its logarithm finite.
 _SHORTEST_TAIL = 0.01
@@ -94,16 +94,16 @@ class Explainer:
     log_tails: Floats
 
     @classmethod
-    def fit(cls, sample: Dataset, fitted: Fitted, times: Floats32) -> "Explainer":
+    def fit(cls, data: Dataset, fitted: Fitted, times: Floats32) -> "Explainer":
         """``times`` are those of the clocks, which come last in the rows that are explained."""
         kept = np.random.default_rng(0).permutation(fitted.rows)[:_MAX_ROWS]
-        rows, predicted = sample.rows[kept], fitted.held_out(kept)
+        rows, predicted = data.rows[kept], fitted.held_out(kept)
         n_tied = np.unique(predicted.median(), return_counts=True)[1].max()
         centre_name = "mean" if n_tied > len(kept) / 10 else "median"
         centres, tails = _centres_and_tails(predicted, centre_name)
         shortest = _SHORTEST_TAIL * float(tails.mean()) or 1.0
         knots, log_tails = _fit_broken_line(centres, np.log(np.maximum(tails, shortest)))
-        features = map(_typical, rows.x.T, sample.n_categories)
+        features = map(_typical, rows.x.T, data.n_categories)
         typical = np.array([*features, *(_typical(own, 0) for own in times[kept].T)], np.float32)
         exposure = None if rows.exposure is None else float(np.median(rows.exposure))
         return cls(typical, exposure, centre_name, shortest, knots, log_tails)

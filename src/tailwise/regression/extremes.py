@@ -13,7 +13,7 @@ from tailwise.storage import stored
 _WEIGHTS = np.geomspace(1, 256, 17)
 # The weight is the largest that leaves the normal rows' error within this multiple of the mean's.
 _ALLOWED_LOSS = 1.2
-_MAX_ROWS = 2000
+_MAX_ROWS = 1500
 
 
 @stored("extremes")

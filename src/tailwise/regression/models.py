@@ -19,12 +19,12 @@ def check(settings: Settings) -> None:
     check_model(settings, "table")
 
 
-def fit(sample: Dataset, settings: Settings) -> Fitted:
+def fit(data: Dataset, settings: Settings) -> Fitted:
     """Fit the model that ``settings`` names."""
     entry = MODELS[settings.model or "default"]
     if entry.role == "recipe":
-        return fit_recipe(entry.function("table"), sample, Task.of(sample, settings))
-    return entry.function("table")(sample, settings)
+        return fit_recipe(entry.function("table"), data, Task.of(data, settings))
+    return entry.function("table")(data, settings)
 
 
 def predict(model: Model, rows: Rows, n_jobs: int | None) -> Distribution:

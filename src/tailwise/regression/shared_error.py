@@ -15,7 +15,7 @@ from tailwise.preprocessing.splits import thin
 from tailwise.regression.sums import sum_by
 from tailwise.storage import stored
 
-_MAX_ROWS = 4000
+_MAX_ROWS = 3000
 _N_RANGES = 8
 _BIAS_ERRORS = 3  # A bias counts as far as it passes this many standard errors.
 # Before any row of a segment is seen, its level is as uncertain as the mean of this many rows.
@@ -75,39 +75,39 @@ class SharedError:
     cluster: float
 
     @classmethod
-    def fit(cls, sample: Dataset, fitted: Fitted) -> "SharedError":
+    def fit(cls, data: Dataset, fitted: Fitted) -> "SharedError":
         """Learn from held-out rows: all of the largest and smallest, and a sample of the rest."""
-        drawn, undoing = thin(sample.y[fitted.rows], _MAX_ROWS, np.random.default_rng(0))
+        drawn, undoing = thin(data.y[fitted.rows], _MAX_ROWS, np.random.default_rng(0))
         index = fitted.rows[drawn]
-        predicted, weights = fitted.held_out(index), sample.weights[index] * undoing
+        predicted, weights = fitted.held_out(index), data.weights[index] * undoing
         means, spreads = predicted.mean(), spreads_of(predicted)
         # In units of the mean spread, no square overflows or vanishes.
         if not (unit := spreads.mean()):
             return cls(0.0, [], 0.0)
-        held = _Errors(weights * (sample.y[index] - means) / unit, weights * spreads / unit)
+        held = _Errors(weights * (data.y[index] - means) / unit, weights * spreads / unit)
         relative = held.errors / held.spreads.sum()
 
         # The variance of one row's error; that of a level learned from n rows is 1/n of it.
         row_noise = float(undoing.sum() * (relative**2 / undoing).sum())
         cluster, n_mates = 0.0, 0.0
-        if sample.clusters is not None:
-            cluster = held.shared_within(sample.clusters[index])
-            n_mates = pair_sums(np.ones(len(sample)), sample.clusters).sum() / len(sample)
-        level = (row_noise + n_mates * cluster) / len(sample)
+        if data.clusters is not None:
+            cluster = held.shared_within(data.clusters[index])
+            n_mates = pair_sums(np.ones(len(data)), data.clusters).sum() / len(data)
+        level = (row_noise + n_mates * cluster) / len(data)
         level += max(relative.sum() ** 2 - _BIAS_ERRORS**2 * (relative @ relative), 0)
 
         # Segments cannot be further off than the predictions differ from each other.
         prior = min(row_noise / _PRIOR_ROWS, float(np.var(means / unit)))
         columns = [
             _fit_segments(
-                sample.rows.x[index, j],
+                data.rows.x[index, j],
                 n,
                 held,
-                undoing * len(sample) / undoing.sum(),
+                undoing * len(data) / undoing.sum(),
                 prior,
                 row_noise,
             )
-            for j, n in enumerate(sample.n_categories)
+            for j, n in enumerate(data.n_categories)
         ]
         return cls(level, columns, cluster)
 
