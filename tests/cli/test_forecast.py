@@ -27,7 +27,7 @@ def folder(tmp_path_factory, usage):
     folder = tmp_path_factory.mktemp("forecast")
     usage.write_csv(folder / "usage.csv")
     flags = ["--horizon", "6", "--group", "region", "--cap", "100", "--group-cap", "capacity"]
-    flags += ["--target", "y"]
+    flags += ["--target", "y", "--components"]
     assert run(["forecast", str(folder / "usage.csv"), *flags, "--out", str(folder)]) == 0
     return folder
 
@@ -57,6 +57,11 @@ def test_the_tables_hold_the_saved_models_forecast(folder, expected):
         assert read(folder / name).drop("prob_above_cap").equals(made.to_frame())
     assert "gain" in json.loads((folder / "metrics.json").read_text())
     assert "account_" in (folder / "report.html").read_text("utf-8")
+
+
+def test_the_components_are_written_and_drawn(folder):
+    assert_allclose(read(folder / "components.csv")["trend"], load(folder).components()["trend"])
+    assert "Why does it move?" in (folder / "report.html").read_text("utf-8")
 
 
 def test_the_summary_gives_totals_peaks_and_when_a_cap_is_likely_passed(folder, expected):

@@ -114,15 +114,21 @@ def test_the_blend_holds_the_baselines_and_its_weights_add_up(model):
     assert min(model.weights_.values()) >= -1e-6
 
 
-@pytest.mark.parametrize("name", ["last_value", "past_mean", "seasonal_naive"])
+@pytest.mark.parametrize("name", ["last_value", "past_mean", "seasonal_naive", "seasonal_growth"])
 def test_a_baseline_is_what_its_name_says(usage, name):
     y = usage["y"].to_numpy().reshape(12, 24)
     expected = {
         "last_value": np.repeat(y[:, -1:], 3, axis=1),
         "past_mean": np.repeat(y.mean(axis=1, keepdims=True), 3, axis=1),
         "seasonal_naive": y[:, 12:15],
+        "seasonal_growth": y[:, 12:15] * (y[:, 12:].sum(axis=1) / y[:, :12].sum(axis=1))[:, None],
     }
     assert_allclose(medians(fit(usage, 3, model=name).predict()), expected[name], rtol=1e-5)
+
+
+def test_without_a_season_the_growing_baseline_drifts():
+    history = panel([3, 9, 4, 8, 11], steps(5, "1y"))
+    assert_allclose(fit(history, 2, model="seasonal_growth").predict().point, [13, 15], rtol=1e-5)
 
 
 def test_a_past_only_covariate_that_leads_the_target_is_used():
@@ -139,7 +145,7 @@ def test_a_static_covariate_tells_which_quiet_series_may_spike():
     model = fit(panel(values, kind=np.where(is_wild, "wild", "calm")), 1)
     twins = panel(np.tile(values[0], (2, 1)), kind=[["calm"], ["wild"]])
     calm, wild = model.predict(twins).distribution.quantile(0.975)
-    assert calm < 150 < wild  # The true ones are 110 and 303, and the twins share a calm past.
+    assert calm < 130 < 170 < wild  # The true ones are 110 and 303. The twins share a calm past.
 
 
 def test_per_learns_the_ratio_and_answers_in_the_targets_units():

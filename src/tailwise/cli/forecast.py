@@ -48,6 +48,7 @@ def forecast(
     future: Path | None = None,
     empty_end: Literal["forecast", "keep"] | None = None,
     n_origins: Annotated[int | None, Parameter(alias="--origins")] = None,
+    components: bool = False,
     track: Track = (),
     choice: ForecasterFlags = DEFAULT_FORECASTER,
     flags: ReadFlags = NO_FLAGS,
@@ -83,6 +84,8 @@ def forecast(
         history and start after them.
     n_origins
         The number of origins in the backtest, or 0 for no backtest.
+    components
+        Also write components.csv: each series' trend, cycles, calendar and covariates.
     """
     from tailwise.checks import as_levels
     from tailwise.cli import forecast_steps as steps
@@ -134,7 +137,7 @@ def forecast(
         backtest = None if n_origins == 0 else _backtest(model, history, n_origins)
 
         progress("Writing the results")
-        written = write_tables(folder, quantiles, ahead, caps, sums, group_caps)
+        written = write_tables(folder, quantiles, ahead, caps, sums, group_caps, components)
         shares = ", ".join(f"{name} {share:.0%}" for name, share in model.weights_.items())
         found = evaluate_forecast(
             backtest,
@@ -149,7 +152,7 @@ def forecast(
     tracker.log("forecast", model.get_params() | {"progress": None}, model.curves_, found.metrics)
     print(found.summary(), end="\n\n")
     for name in (*written, MODEL_FILE, REPORT_FILE):
-        print(f"{Path(name).stem.capitalize() + ':':10}{out / name}")
+        print(f"{Path(name).stem.capitalize() + ':':12}{out / name}")
 
 
 def _limit(text: str | None, flag: str, names: Sequence[str]) -> float | str | None:

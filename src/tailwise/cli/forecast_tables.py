@@ -40,6 +40,7 @@ def write_tables(
     caps: Floats | None,
     groups: Forecast | None,
     group_caps: Floats | None,
+    with_components: bool,
 ) -> list[str]:
     """Write the forecast, that of the groups, and a summary of both. Return the files' names."""
     tables = {"forecast.csv": _by_step(forecast, levels, caps)}
@@ -51,6 +52,8 @@ def write_tables(
         tables["groups.csv"] = _by_step(groups, levels, group_caps)
         summaries.append(_by_series(groups, groups.keys, levels, group_caps))
     tables["summary.csv"] = pl.concat(summaries, how="diagonal_relaxed")
+    if with_components:
+        tables["components.csv"] = forecast.components()
     for name, table in tables.items():
         write_table(table, folder / name)
     return list(tables)

@@ -125,7 +125,7 @@ def make_prices(
             "age": age,
             "district": district,
             "waterfront": waterfront,
-            "sold": np.datetime64("2023-01-01") + day,
+            "sold": np.datetime64("2023-01-01") + day.astype("timedelta64[D]"),
             "door_number": rng.integers(1, 200, n_rows),
         },
         nan_to_null=True,

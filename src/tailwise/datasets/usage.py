@@ -32,7 +32,7 @@ def make_usage(
     region = rng.integers(len(_REGIONS), size=n_series)
     allowance = rng.choice(_ALLOWANCES, n_series, p=[0.5, 0.35, 0.15])
     level = allowance * rng.beta(6, 6, n_series)
-    months = np.datetime64("2023-01") + np.arange(n_periods)
+    months = np.datetime64("2023-01") + np.arange(n_periods).astype("timedelta64[M]")
 
     def swings(n_rows: int, size: float) -> np.ndarray:
         return signal.lfilter([1], [1, -0.6], rng.normal(0, size, (n_rows, n_periods)))

@@ -39,8 +39,10 @@ def blend_weights(
     width = np.maximum(mean[:, [4]] - mean[:, [0]], (mean[:, [-1]] - mean[:, [0]]) / 4)
     deviations = (quantiles[:, rows] - mean) / width
     errors = (predicted.standardise(observed.y)[:, None] - mean) / width
-    lower = -np.inf if predicted.lower is None else predicted.standardise(predicted.lower)[:, None]
-    floor = (lower - mean) / width
+    floor, ceiling = (
+        ((none if bound is None else predicted.standardise(bound)[:, None]) - mean) / width
+        for bound, none in ((predicted.lower, -np.inf), (predicted.upper, np.inf))
+    )
     # Scores are in the target's units, where a few wide rows decide. The root tempers that.
     spans = np.ptp(predicted.restore(mean), axis=1) / (
         1 if observed.sizes is None else observed.sizes
@@ -53,10 +55,12 @@ def blend_weights(
     def loss_and_gradient(logits: Floats) -> tuple[float, Floats]:
         shares = special.softmax(logits)
         blended = np.tensordot(shares, deviations, 1)
-        miss = errors - np.maximum(blended, floor)
+        miss = errors - np.clip(blended, floor, ceiling)
         size = np.sqrt(miss**2 + _ROUNDING**2)
         loss = np.vdot(stakes, (_LEVELS - 0.5) * miss + size / 2)
-        by_row = stakes * (_LEVELS - 0.5 + miss / size / 2) * (blended > floor)
+        by_row = (
+            stakes * (_LEVELS - 0.5 + miss / size / 2) * ((blended > floor) & (blended < ceiling))
+        )
         slopes = -np.tensordot(deviations, by_row, 2)
         gradient = shares * (slopes - slopes @ shares + counts.sum()) - counts
         return loss - counts @ special.log_softmax(logits), gradient

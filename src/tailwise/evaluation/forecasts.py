@@ -58,6 +58,8 @@ def evaluate_forecast(
     def ahead(metrics: Metrics) -> Iterator[Section]:
         if forecast is not None:
             yield outlook.series_section(forecast, target, cap)
+            if forecast.has_components:
+                yield outlook.components_section(forecast, target, cap)
         if group_forecast is not None:
             yield outlook.groups_section(group_forecast, target)
 

@@ -124,7 +124,12 @@ class Backtest:
 
 
 def run_backtest(
-    panel: Panel, horizon: int, n_origins: int | None, skip: int, fit: Callable[[Panel], PanelModel]
+    panel: Panel,
+    horizon: int,
+    n_origins: int | None,
+    skip: int,
+    n_threads: int,
+    fit: Callable[[Panel], PanelModel],
 ) -> Backtest:
     """Fit once before the first origin, then forecast from each origin, one horizon apart."""
     ends = _ends(panel) - skip
@@ -152,7 +157,9 @@ def run_backtest(
     if len(scored) < len(panel):
         notes.append(f"{len(scored):,} of the {len(panel):,} series are scored.")
     fitted = fit(panel.take(is_trained))
-    return _scored(panel, fitted, origins[usable], numbers[usable], n_origins, is_trained, notes)
+    return _scored(
+        panel, fitted, origins[usable], numbers[usable], n_origins, is_trained, notes, n_threads
+    )
 
 
 def _scored(
@@ -163,6 +170,7 @@ def _scored(
     n_origins: int,
     is_trained: np.ndarray,
     notes: list[str],
+    n_threads: int,
 ) -> Backtest:
     columns = panel.columns
     ahead = np.tile(np.arange(1, fitted.reader.horizon + 1), (len(origins), 1))
@@ -172,11 +180,12 @@ def _scored(
     if columns.per is not None:
         per = panel.per.to_numpy()[at if columns.per in columns.known else origin_rows]
     grid, kept = fitted.covariates.on(panel, None, None), windows * ahead.shape[1] + steps
-    distribution, point = fitted.predict(grid, origins, ahead)
+    (distribution, point), *simple = fitted.predict(
+        grid, origins, ahead, n_threads, [*fitted.baselines.values()]
+    )
     distribution = distribution[kept].scaled(per)
     baselines = {
-        name: fitted.predict(grid, origins, ahead, baseline)[0][kept].scaled(per)
-        for name, baseline in fitted.baselines.items()
+        name: own[kept].scaled(per) for name, (own, _) in zip(fitted.baselines, simple, strict=True)
     }
     series, times = panel.row_series[at], panel.rows[columns.time]
     rows = {

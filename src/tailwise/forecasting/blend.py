@@ -13,20 +13,25 @@ from tailwise.engine.dataset import Model, Rows, Settings, TrainingCurve
 from tailwise.engine.members import Observed, Predictions, QuantileMembers
 from tailwise.engine.pipeline import Pipeline
 from tailwise.engine.support import Support
-from tailwise.forecasting.baselines import Baseline, TrustedBaseline
-from tailwise.forecasting.examples import Amount, Examples
-from tailwise.forecasting.members import LEVELS, MEDIAN, PRIOR, Member, SimpleBlend
+from tailwise.forecasting.baselines import Baseline
+from tailwise.forecasting.covariates import CovariateGrid
+from tailwise.forecasting.examples import Examples
+from tailwise.forecasting.members import LEVELS, MEDIAN, Member
 from tailwise.forecasting.network import fit_network
+from tailwise.forecasting.structural import Structural
 from tailwise.forecasting.windows import WindowRows
 from tailwise.storage import stored
 
 _N_CHECKED_ROWS = 12_000
-_PRIOR_WIDTH = 1.2  # Errors within a window understate those after it.
-# The Dirichlet prior on the weights of the network, the simple blend and each baseline.
-_NETWORK_PRIOR, _SIMPLE_PRIOR, _BASELINE_PRIOR = 1.2, 0.9, 0.005
-# With under three cycles of history, the network has met each turn of the season once at most,
-# and no backtest can check it there. Seasonal naive then gets this weight.
-_UNTESTED_WEIGHT = 0.4
+# Held-out steps have less history behind them than the real ones, and one network in place of
+# three. That difference does not average out, so together they count as at most this many rows.
+_MOST_WORTH = 2000
+# The Dirichlet prior on the weights. It is worth this many band widths of one independent row's
+# loss, and gives the network a share that rises with the history, in seasons or horizons.
+_PRIOR_WORTH, _NETWORK_SHARES, _BASELINE_PRIOR = 2.0, ((2, 4), (0.4, 0.85)), 0.005
+# Where nearly all counts are this small, their excesses fill too few cells to show a Pareto law.
+_FEW_STEPS = 2
+_LEAST_SHARE = 0.05
 _ROUNDING = 1e-10  # A smaller share of a constant series' size is no spread at all.
 
 
@@ -55,6 +60,12 @@ class Blend(Model):
             _predictions(list(compress(self.members, used)), cast(WindowRows, rows))
         )
 
+    def without_last(self) -> "Blend":
+        """Return the blend as it was before ``with_member``."""
+        own = self.pipeline.weights[:-1]
+        own = own / own.sum() if own.any() else np.eye(len(own))[0]
+        return Blend(self.members[:-1], replace(self.pipeline, weights=own))
+
     def point(self, rows: Rows) -> Floats | None:
         if not isinstance(only := self.members[0], Baseline):
             return None
@@ -73,23 +84,58 @@ class HeldOutSteps:
 
     @classmethod
     def of(
-        cls, examples: Examples, amount: Amount, support: Support, rng: np.random.Generator
+        cls,
+        examples: Examples,
+        n_horizons: float,
+        support: Support,
+        rng: np.random.Generator,
+        grid: CovariateGrid | None = None,
     ) -> "HeldOutSteps":
-        waits = rng.standard_exponential(len(examples)) / examples.relevance[:, 0]
-        examples = examples[np.argsort(waits)[: _N_CHECKED_ROWS // examples.y.shape[1]]]
+        waits = rng.standard_exponential(len(examples)) / examples.relevance.max(axis=1)
+        order = np.argsort(waits)
+        examples = examples[
+            order[np.isfinite(examples.y[order]).sum(1).cumsum() <= _N_CHECKED_ROWS]
+        ]
         y = examples.y.ravel()
         seen = np.flatnonzero(np.isfinite(y))
-        weights = np.broadcast_to(examples.relevance, examples.y.shape).ravel()[seen]
+        weights = examples.relevance.ravel()[seen]
         sizes = np.broadcast_to(examples.sizes, examples.y.shape).ravel()[seen]
         # The steps of one horizon share their errors: h of them count as the root of h.
-        n_independent = amount.n_horizons * np.sqrt(examples.windows.ahead.max())
-        observed = Observed(
-            y[seen], weights, sizes, max(len(seen) / n_independent, 1), keeps_median=True
-        )
-        return cls(WindowRows.of(examples.windows, support, examples.folds), seen, observed)
+        n_independent = n_horizons * np.sqrt(examples.windows.ahead.max())
+        clustered = _design_effect(examples.scores, examples.relevance, examples.blocks)
+        design_effect = max(len(seen) / n_independent, clustered) + len(seen) / _MOST_WORTH
+        observed = Observed(y[seen], weights, sizes, design_effect, keeps_median=True)
+        rows = WindowRows.of(examples.windows, support, examples.folds)
+        return cls(replace(rows, grid=grid, origins=examples.origins), seen, observed)
 
     def predictions(self, members: list[Member]) -> Predictions:
         return _predictions(members, self.rows)[self.seen]
+
+    def losses(self, members: list[Member]) -> Floats:
+        """Return each member's pinball loss by itself, in units of the series' sizes."""
+        predicted, observed = self.predictions(members), self.observed
+        bounds = (cast(Floats, bound)[:, None] for bound in (predicted.lower, predicted.upper))
+        errors = observed.y[:, None] - cast(QuantileMembers, predicted.members).quantiles.clip(
+            *bounds
+        )
+        return (errors * (LEVELS - (errors < 0))).sum(axis=2) @ (
+            observed.weights / cast(Floats, observed.sizes)
+        )
+
+
+def _design_effect(scores: Floats, weights: Floats, blocks: Ints) -> float:
+    """Return how many times more the blocks of time differ than independent errors would (Kish).
+
+    It is the larger of the figures for the errors' side and for their size, and at least 1.
+    """
+    is_seen = ~np.isnan(scores)
+    labels, blocks = np.unique(blocks[is_seen], return_inverse=True)
+    sides, weights, found = np.tanh(scores[is_seen]), weights[is_seen], [1.0]
+    for x in (sides, np.abs(sides)) if len(labels) > 1 else ():
+        each = weights * (x - np.average(x, weights=weights))
+        between = np.square(np.bincount(blocks, each)).sum() * len(labels) / (len(labels) - 1)
+        found.append(between / (each @ each or 1))
+    return max(found)
 
 
 def blend_of(
@@ -102,35 +148,42 @@ def blend_of(
     """Fit the pipeline of ``members``. With nothing held out, there must be only one."""
     if held_out is None:
         return Blend(members, Pipeline.identity(support))
-    predicted = held_out.predictions(members)
-    return Blend(
-        members, Pipeline.fit(predicted, held_out.observed, support, settings.rng(5), prior)
+    observed = held_out.observed
+    pipeline = Pipeline.fit(
+        held_out.predictions(members), observed, support, settings.rng(5), prior
     )
+    if np.quantile(np.abs(observed.y), 0.99) <= _FEW_STEPS * support.step:
+        pipeline = replace(pipeline, high=None)
+    return Blend(members, pipeline)
 
 
 def fit_blend(
     examples: Examples | None,
     held_out: HeldOutSteps | None,
-    amount: Amount,
+    n_horizons: float,
+    n_cycles: float,
     baselines: list[Baseline],
     support: Support,
     settings: Settings,
 ) -> Blend:
-    """Train the network, and blend it with the simple forecasts."""
-    simple = SimpleBlend(_PRIOR_WIDTH * PRIOR)
-    if examples is None or not examples.fills_folds:
-        return blend_of([simple], None, support, settings)
-    members: list[Member] = [
-        fit_network(examples, amount.n_horizons, support, settings),
-        simple,
-        *(TrustedBaseline(baseline, simple) for baseline in baselines),
-    ]
-    prior = np.array([_NETWORK_PRIOR, _SIMPLE_PRIOR, *[_BASELINE_PRIOR] * len(baselines)])
-    blend = blend_of(members, held_out, support, settings, prior)
-    untested = _UNTESTED_WEIGHT * np.clip(3 - amount.n_cycles, 0, 1)
-    naive = np.array([member.name == "seasonal_naive" for member in members])
-    weights = (1 - untested) * blend.pipeline.weights + untested * naive
-    return replace(blend, pipeline=replace(blend.pipeline, weights=weights))
+    """Train the network, and blend it with the structural model and the simple forecasts."""
+    if examples is None or held_out is None:
+        return blend_of([Structural.fit(None)], None, support, settings)
+    structural = Structural.fit(examples)
+    network = fit_network(examples, n_horizons, support, settings)
+    members: list[Member] = [network, structural, *baselines]
+    losses = held_out.losses(members)
+    # A baseline that does worse than the structural model would only add noise (Timmermann, 2006).
+    is_kept = np.r_[True, losses[1:] <= losses[1]]
+    # The network learns a turn of the season from the turns before it, so it needs a few cycles.
+    # Its fixed levels also place the edge of a mass at zero only coarsely.
+    zeros = np.mean(examples.y[np.isfinite(examples.y)] == 0)
+    share = np.interp(n_cycles, *_NETWORK_SHARES) * max(1 - zeros**2, _LEAST_SHARE) ** 2
+    prior = np.r_[_PRIOR_WORTH * np.array([share, 1 - share]), [_BASELINE_PRIOR] * len(baselines)]
+    kept = blend_of(list(compress(members, is_kept)), held_out, support, settings, prior[is_kept])
+    weights = np.zeros(len(members))
+    weights[is_kept] = kept.pipeline.weights
+    return Blend(members, replace(kept.pipeline, weights=weights))
 
 
 def with_member(blend: Blend, added: Member, held_out: HeldOutSteps | None) -> Blend:
@@ -142,7 +195,9 @@ def with_member(blend: Blend, added: Member, held_out: HeldOutSteps | None) -> B
         pair = QuantileMembers(
             LEVELS, np.stack([np.tensordot(blend.pipeline.weights, own, 1), theirs])
         )
-        shares = blend_weights(replace(each, members=pair), held_out.observed)
+        shares = blend_weights(
+            replace(each, members=pair), held_out.observed, np.full(2, _PRIOR_WORTH / 2)
+        )
     weights = np.r_[shares[0] * blend.pipeline.weights, shares[1]]
     return Blend([*blend.members, added], replace(blend.pipeline, weights=weights))
 
@@ -159,4 +214,6 @@ def _predictions(members: list[Member], rows: WindowRows) -> Predictions:
         own[..., MEDIAN - 2 : MEDIAN + 3] = value
         quantiles[:, flat] = own
     stacked = QuantileMembers(LEVELS, quantiles.reshape(len(members), len(rows), -1))
-    return Predictions(stacked, np.log(windows.ahead).ravel(), lower=rows.lower, step=rows.step)
+    return Predictions(
+        stacked, np.log(windows.ahead).ravel(), lower=rows.lower, upper=rows.upper, step=rows.step
+    )

@@ -1,24 +1,36 @@
 """What other columns add to a window: static ones, past-only ones, and those known ahead."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from tailwise.arrays import Floats, Floats32, Ints
+from tailwise.distribution import rowwise
 from tailwise.forecasting.encoder import Encoder
-from tailwise.forecasting.past import Past, recent_means
-from tailwise.forecasting.signals import Signals
+from tailwise.forecasting.structure.ridge import fit_evidence_ridge
+from tailwise.forecasting.structure.shared import relative_values
 from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
 _MAX_STATIC, _MAX_PAST, _MAX_KNOWN = 24, 6, 24
 _MAX_LEAD = 64
 _N_PROBED_CELLS = 60_000
-# How many standard errors from zero a slope must be before it is believed.
-_LEAST_SCORE = 2.0
-# A series' own response to the known columns is expected within this share of the panel's.
-_RESPONSE_SPREAD = 0.5
+_KNOT_LEVELS = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.96)
+
+
+@stored("panel/covariate-bends")
+@dataclass(frozen=True)
+class Bends:
+    """Where the known columns' effects change their slope, and by how much: a linear spline."""
+
+    columns: Ints
+    knots: Floats32
+    slopes: Floats32
+
+    def hinges(self, known: Floats32) -> Floats32:
+        """Return how far each row lies past each knot, on the side away from the median."""
+        return np.maximum((known[:, self.columns] - self.knots) * np.copysign(1, self.knots), 0)
 
 
 @stored("panel/covariates")
@@ -32,6 +44,7 @@ class Covariates:
     past_slopes: Floats32
     known: Encoder
     known_slopes: Floats32
+    bends: Bends | None = None
 
     @classmethod
     def fit(cls, panel: Panel, horizon: int, season: int) -> "Covariates":
@@ -40,18 +53,21 @@ class Covariates:
         past = Encoder.fit(panel.rows.select(n for n in names if n not in panel.labels.schema))
         known = Encoder.fit(panel.rows.select(panel.columns.known))
         leads, past_slopes, known_slopes = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
-        if len(past) or len(known):
-            changes = _Changes.of(panel, season)
+        bends = None
         if len(past):
+            changes = _Changes.of(panel, panel.transformed(), {1, season})
             x = panel.on_grid(past.encode(panel.rows))
             kept, leads, past_slopes = changes.leading(x, min(max(horizon, season), _MAX_LEAD))
             past = past[kept]
         if len(known):
-            kept, known_slopes = changes.slopes(panel.on_grid(known.encode(panel.rows)))
+            # Changes over a whole season leave out the season, which a column may merely follow.
+            lag = season if np.median(panel.lengths) >= 2 * season else 1
+            changes = _Changes.of(panel, relative_values(panel), {lag})
+            kept, known_slopes, bends = changes.effects(panel.on_grid(known.encode(panel.rows)))
             known = known[kept]
         static = static[np.arange(min(len(static), _MAX_STATIC))]
         slopes = past_slopes.astype(np.float32), known_slopes.astype(np.float32)
-        return cls(static, past, leads, slopes[0], known, slopes[1])
+        return cls(static, past, leads, slopes[0], known, slopes[1], bends)
 
     @property
     def notes(self) -> list[str]:
@@ -67,7 +83,11 @@ class Covariates:
             known = np.insert(known, np.repeat(panel.bounds[1:], room), 0, axis=0)
             ends = panel.last_cells + room * np.arange(len(panel))
             known[(ends[:, None] + ahead).ravel()] = self.known.encode(future)
-        return CovariateGrid(self, panel, past, known, known @ self.known_slopes, room)
+        effect = known @ self.known_slopes
+        if self.bends is not None:
+            for rows in rowwise.blocks(len(known), len(self.bends.knots)):
+                effect[rows] += self.bends.hinges(known[rows]) @ self.bends.slopes
+        return CovariateGrid(self, panel, past, known, effect, room)
 
 
 @dataclass(frozen=True)
@@ -88,37 +108,11 @@ class CovariateGrid:
             return np.empty((0, len(origins)), np.float32)
         return static.encode(self.panel.rows[self.panel.rows_at(origins)]).T
 
-    def effects(self, past: Past, origins: Ints, ahead: Ints) -> tuple[Floats32, Floats32] | None:
-        """Return what the known columns add to the window's values, and to each step ahead."""
-        if not self.covariates.known_slopes.any():
-            return None
-        at = self._known_cells(origins)
-        before = self.effect.take(at + np.arange(1 - len(past.z), 1)[:, None], mode="clip")
-        usual = (before * past.seen).sum(axis=0) / past.seen.sum(axis=0)
-        paired = past.seen[1:] * past.seen[:-1]
-        dx, dz = np.diff(before, axis=0) * paired, np.diff(past.z, axis=0) * paired
-        noise = np.square(dz - dx).sum(axis=0) / np.maximum(paired.sum(axis=0), 1)
-        doubt = np.square(dx).sum(axis=0) + noise / _RESPONSE_SPREAD**2
-        response = 1 + (dx * (dz - dx)).sum(axis=0) / np.where(doubt > 0, doubt, 1)
-        after = self.effect.take(at + ahead, mode="clip")
-        return response * (before - usual) * past.seen, response * (after - usual)
+    def effect_at(self, cells: Ints, ahead: Ints) -> Floats32:
+        """Return the known columns' relative effect ``ahead`` of ``cells``."""
+        return self.effect.take(self.known_cells(cells) + ahead, mode="clip")
 
-    def add_to(self, found: Signals, past: Past, origins: Ints, ahead: Ints) -> None:
-        """Add the past-only columns up to each origin, and the known ones at each step."""
-        behind = np.arange(1 - len(past.z), 1)[:, None]
-        learned = zip(self.past.T, self.covariates.leads, self.covariates.past_slopes, strict=True)
-        for column, lead, slope in learned:
-            x = column[np.maximum(origins + behind, 0)] * past.seen
-            last, recent, usual = recent_means(x, past.seen, [0.1, max(lead, 3), 10 * len(x)])
-            leading = column[np.maximum(origins + np.minimum(ahead - lead, 0), 0)] - usual
-            is_known = (ahead <= lead) & (origins + ahead - lead >= self.panel.starts_of(origins))
-            found.moves.append(slope * leading * is_known)
-            found.plain.extend([last, last - recent, recent - usual, is_known])
-        at = self._known_cells(origins)
-        for cells in (at, at + ahead):
-            found.plain.extend(np.moveaxis(self.known.take(cells, axis=0, mode="clip"), -1, 0))
-
-    def _known_cells(self, origins: Ints) -> Ints:
+    def known_cells(self, origins: Ints) -> Ints:
         return origins + self.room * self.panel.series_of(origins)
 
 
@@ -132,9 +126,10 @@ class _Changes:
     starts: Ints
 
     @classmethod
-    def of(cls, panel: Panel, season: int) -> "_Changes":
-        z, options = panel.transformed(), []
-        for lag in {1, season}:
+    def of(cls, panel: Panel, z: Floats, lags: set[int]) -> "_Changes":
+        """Take the changes of ``z`` over whichever of the ``lags`` makes them smallest."""
+        options = []
+        for lag in lags:
             cells = np.flatnonzero(np.isfinite(z[lag:] - z[:-lag])) + lag
             cells = cells[cells - lag >= panel.starts_of(cells)]
             if len(cells) > _N_PROBED_CELLS:
@@ -150,18 +145,24 @@ class _Changes:
         leads = scores.argmax(axis=0)[kept]
         return kept, leads + 1, slopes[leads, kept]
 
-    def slopes(self, x: Floats32) -> tuple[Ints, Floats]:
-        """Regress on the columns that matter most, and shrink each slope by its own noise."""
-        dx = self._dx(x, 0)
-        kept = np.argsort(-self._alone(dx)[1], kind="stable")[:_MAX_KNOWN]
-        dx = dx[:, kept]
-        gram = dx.T @ dx
-        # A slight ridge shares a slope among columns that say the same.
-        inverse = np.linalg.pinv(gram + 0.01 * np.diag(np.diag(gram)), hermitian=True)
-        slopes = inverse @ (dx.T @ self.dz)
-        noise = np.square(self.dz - dx @ slopes).sum() / max(len(dx) - len(kept), 1)
-        doubt = _LEAST_SCORE**2 * noise * np.diag(inverse @ gram @ inverse)
-        return kept, slopes * np.maximum(1 - doubt / np.where(slopes != 0, slopes**2, 1), 0)
+    def effects(self, x: Floats32) -> tuple[Ints, np.ndarray, Bends]:
+        """Regress on the columns that matter most, each as a line that may bend at its quantiles.
+
+        Each slope has a penalty of its own, and each column's bends share one.
+        """
+        x = x[:, kept := np.argsort(-self._alone(self._dx(x, 0))[1], kind="stable")[:_MAX_KNOWN]]
+        knots = [np.zeros(0, np.float32) for _ in kept]
+        for column, values in enumerate(x[self.cells].T):
+            if len(values := values[~np.isnan(values)]):
+                found = np.unique(np.quantile(values, _KNOT_LEVELS, method="nearest"))
+                knots[column] = found[(found > values.min()) & (found < values.max())]
+        columns = np.repeat(np.arange(len(kept)), [len(own) for own in knots])
+        bends = Bends(columns, np.concatenate(knots), np.zeros(0, np.float32))
+        now, before = (np.c_[p, bends.hinges(p)] for p in x[[self.cells, self.cells - self.lag]])
+        dx = np.c_[np.ones(len(now)), np.nan_to_num(now - before)]
+        groups = np.r_[np.arange(1 + len(kept)), 1 + len(kept) + columns]
+        slopes = fit_evidence_ridge(dx, self.dz, groups)[1:].astype(np.float32)
+        return kept, slopes[: len(kept)], replace(bends, slopes=slopes[len(kept) :])
 
     def _dx(self, x: Floats32, lead: int) -> Floats:
         cells = self.cells - lead

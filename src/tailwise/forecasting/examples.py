@@ -1,7 +1,7 @@
-"""The windows that a model learns from, and the folds that keep its checks honest."""
+"""The windows that a model learns from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -12,20 +12,20 @@ from tailwise.engine.dataset import Dataset
 from tailwise.engine.support import Support
 from tailwise.errors import DataError
 from tailwise.forecasting.covariates import CovariateGrid
-from tailwise.forecasting.windows import Reader, WindowRows, Windows
+from tailwise.forecasting.origins import N_FOLDS, Folds, fullness
+from tailwise.forecasting.reader import Reader
+from tailwise.forecasting.structure.outlook import Outlook
+from tailwise.forecasting.windows import WindowRows, Windows
 from tailwise.preprocessing.panel import Panel
-from tailwise.storage import stored
 
-N_FOLDS = 3
-_BLOCK_HORIZONS = 8
-_MIN_ROUNDS = 2
 # Short windows still count a little, since new series will be forecast from such.
 _RELEVANCE_POWER, _LEAST_RELEVANCE = 3, 0.04
 _MAX_WEIGHT = 10
 # A series' size is held to this multiple of its 80th percentile, and above this share of its mean.
 _MOST_SIZE, _LEAST_SIZE = 1.2, 0.2
 _MIN_FOLD_ROWS = 4
-_MAX_CANDIDATES = 500_000
+_MAX_CHANGES = 500_000
+_EVENT_SCORE = 4.0  # An error of more deviations than this is very large.
 
 
 class TooShortError(DataError):
@@ -40,9 +40,13 @@ class Examples:
     y: Floats  # NaN where there is nothing to learn
     weights: Floats  # For an error in units of ``windows.scale``.
     temporal: Floats  # From 0 to 1: how recent the step is, or the user's own weight
+    origins: Ints  # (n,)
+    series: Ints  # (n, 1)
     folds: Ints  # (n,)
+    blocks: Ints  # The block of time that each target is in
     sizes: Floats  # (n, 1): the series' mean absolute value, in which errors are scored
-    relevance: Floats  # (n, 1): up to 1, for a window as full as the real origin's
+    relevance: Floats  # Up to 1, for a window as full as the real origin's in an ordinary period
+    scores: Floats  # The structural forecast's errors in its deviations. NaN for zeros too.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,87 +69,89 @@ class Examples:
         return whole[np.flatnonzero(np.isfinite(whole.y))]
 
 
-@dataclass(frozen=True)
-class Amount:
-    """How much history there is: in horizons over all series, and in cycles of a long series."""
-
-    n_horizons: float
-    n_cycles: float
-
-    @classmethod
-    def of(cls, panel: Panel, reader: Reader) -> "Amount":
-        season, length = reader.seasons[0], np.quantile(panel.lengths, 0.75)
-        distinct = 1 - _shared_share(panel) * (1 - 1 / len(panel))
-        n_cycles = length / season if length >= season > 1 else np.inf
-        return cls(distinct * panel.n_seen.sum() / reader.horizon, n_cycles)
+def count_horizons(panel: Panel, horizon: int) -> float:
+    """Return how much history there is, in horizons over all series that differ."""
+    distinct = 1 - _shared_share(panel) * (1 - 1 / len(panel))
+    return float(distinct * panel.n_seen.sum() / horizon)
 
 
 def _shared_share(panel: Panel) -> float:
     """Return how much of their changes series share. Copies of one series teach no more than it."""
-    cells = np.flatnonzero(np.isfinite(panel.changes[:_MAX_CANDIDATES]))
+    cells = np.flatnonzero(np.isfinite(panel.changes[:_MAX_CHANGES]))
     changes, times = panel.changes[cells], np.unique(panel.ticks_of(cells), return_inverse=True)[1]
     sums, squares = np.bincount(times, changes), np.bincount(times, changes**2)
     most = (np.bincount(times) - 1) @ squares
     return float(np.clip((sums @ sums - squares.sum()) / most, 0, 1)) if most else 0.0
 
 
-@stored("panel/folds")
-@dataclass(frozen=True)
-class Folds:
-    """Blocks of ``length`` steps that all series share, dealt to the folds in turn.
-
-    Series move together, so a fold that held out series alone would already know each period.
-    """
-
-    length: int
-    end: int  # The latest tick.
-
-    @classmethod
-    def fit(cls, panel: Panel, horizon: int) -> "Folds":
-        enough_blocks = int(np.median(panel.lengths)) // (_MIN_ROUNDS * N_FOLDS)
-        length = max(min(_BLOCK_HORIZONS * horizon, enough_blocks), 1)
-        return cls(length, int(panel.last_ticks.max()))
-
-    def of(self, panel: Panel, origins: Ints) -> Ints:
-        back = (self.end - panel.ticks_of(origins)) // panel.frequency.size
-        return (back - 1) // self.length % N_FOLDS
-
-
-def draw_examples(
+def make_examples(
     grid: CovariateGrid,
     reader: Reader,
     folds: Folds,
-    n_windows: int,
+    origins: Ints,
+    own: Ints,
     n_steps: int,
     rng: np.random.Generator,
 ) -> Examples | None:
-    """Draw up to ``n_windows``, with up to ``n_steps`` each. None if there is nothing to learn."""
+    """Draw up to ``n_steps`` after each origin, and keep those in its ``own`` fold, if any."""
     panel = grid.panel
-    origins = _draw_origins(panel, reader, n_windows, rng)
-    if not len(origins):
-        return None
-    horizon = reader.horizon
-    n_steps = min(n_steps, horizon)
+    horizon, n_steps = reader.horizon, min(n_steps, reader.horizon)
     # Evenly spaced steps, from a random start for each window.
     start = rng.random((len(origins), 1))
     ahead = 1 + ((np.arange(n_steps) + start) * horizon / n_steps).astype(np.int64)
+    ticks = panel.ticks_of(origins)[:, None] + panel.frequency.size * ahead
+    y = np.where(folds.of(panel, ticks) == own[:, None], panel.outcomes(origins, ahead), np.nan)
+    if not (is_used := np.isfinite(y).any(axis=1)).any():
+        return None
+    origins, own, ahead, ticks = (part[is_used] for part in (origins, own, ahead, ticks))
+    y = y[is_used]
     series, targets = panel.series_of(origins)[:, None], origins[:, None] + ahead
-    y = panel.outcomes(origins, ahead)
     if panel.columns.weight is None:
         temporal = (targets - panel.bounds[series]) / panel.lengths[series]
     else:
         given = np.nan_to_num(panel.on_grid(panel.rows[panel.columns.weight].to_numpy()))
         temporal = given.take(targets, mode="clip") / (given.max() or 1)
-    windows = reader.read(grid, origins, ahead)
-    sizes = _sizes(panel, reader)[series]
-    relevance = np.maximum(
-        _fullness(panel, reader, origins)[:, None] ** _RELEVANCE_POWER, _LEAST_RELEVANCE
+    windows, sizes = reader.read(grid, origins, ahead, own), _sizes(panel, reader)[series]
+    is_size = np.isfinite(y) & ((y != 0) | (windows.extremes[:, :1] < 0))
+    scores = np.where(is_size, cast(Outlook, windows.outlook).scores(y), np.nan)
+    blocks = folds.blocks(panel, ticks)
+    relevance = _one_off_weights(scores, blocks, series) * np.maximum(
+        fullness(panel, reader, origins)[:, None] ** _RELEVANCE_POWER, _LEAST_RELEVANCE
     )
     weights = score_weights(relevance * windows.scale / sizes)
-    if np.isnan(y).all():
-        return None
-    parts = y, weights, np.minimum(temporal, 1), folds.of(panel, origins), sizes
-    return Examples(windows, *parts, relevance)
+    return Examples(
+        windows,
+        y,
+        weights,
+        np.minimum(temporal, 1),
+        origins,
+        series,
+        own,
+        blocks,
+        sizes,
+        relevance,
+        scores,
+    )
+
+
+def _one_off_weights(scores: Floats, blocks: Ints, series: Ints) -> Floats:
+    """Count an event that strikes many series in one period, such as a lockdown, as one event.
+
+    A block may hold twice the median block's share of very large errors. Its excess over that is
+    divided by the number of series that it struck, which is the design effect of their cluster.
+    """
+    weights, is_seen = np.ones(scores.shape), ~np.isnan(scores)
+    is_event = np.abs(scores) > _EVENT_SCORE
+    if not is_event.any():
+        return weights
+    blocks = np.unique(blocks, return_inverse=True)[1].reshape(blocks.shape)
+    counts = np.bincount(blocks[is_seen], minlength=blocks.max() + 1)
+    shares = np.bincount(blocks[is_event], minlength=len(counts)) / np.maximum(counts, 1)
+    usual = 2 * np.quantile(shares, 0.5, weights=counts, method="inverted_cdf")
+    struck = np.unique((series * len(counts) + blocks)[is_event]) % len(counts)
+    own, n_struck = shares[blocks[is_event]], np.bincount(struck)[blocks[is_event]]
+    weights[is_event] = 1 - np.maximum(1 - usual / own, 0) * (1 - 1 / n_struck)
+    return weights
 
 
 def score_weights(shares: Floats) -> Floats:
@@ -161,30 +167,3 @@ def _sizes(panel: Panel, reader: Reader) -> Floats:
     most = _MOST_SIZE * high["size"].to_numpy()
     sizes = np.where(most > 0, np.clip(most, _LEAST_SIZE * panel.sizes, panel.sizes), panel.sizes)
     return np.where(sizes > 0, sizes, reader.usual_size)
-
-
-def _fullness(panel: Panel, reader: Reader, origins: Ints) -> Floats:
-    """Return each window's length, as a share of what brings every feature to life."""
-    series = panel.series_of(origins)
-    needed = min(max(2.2 * reader.seasons[-1], 2 * reader.horizon, 24), reader.lookback)
-    whole = np.minimum(needed, panel.lengths[series])
-    return np.minimum((origins - panel.bounds[series] + 1) / whole, 1)
-
-
-def _draw_origins(panel: Panel, reader: Reader, n_windows: int, rng: np.random.Generator) -> Ints:
-    """Favour origins that, like the real one, are recent and have a full window behind them."""
-    n_cells = len(panel.values)
-    cells = np.arange(n_cells)
-    if n_cells > _MAX_CANDIDATES:
-        cells = np.sort(rng.choice(n_cells, _MAX_CANDIDATES, replace=False))
-    series = panel.series_of(cells)
-    starts, ends = panel.bounds[series], panel.bounds[series + 1]
-    has_target = panel.last_seen[np.minimum(cells + reader.horizon, ends - 1)] > cells
-    usable = (panel.last_seen[cells] >= starts) & has_target
-    origins, places = cells[usable], ((cells - starts) / (ends - starts))[usable]
-    if len(origins) <= n_windows:
-        return origins
-    chances = (_fullness(panel, reader, origins) + 0.05) * (0.5 + places)
-    # Each origin's turn comes after an exponential wait, which draws without replacement.
-    waits = rng.standard_exponential(len(origins)) / chances
-    return np.sort(origins[np.argpartition(waits, n_windows)[:n_windows]])

@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from tailwise import limits
 from tailwise.arrays import Floats, Ints
 from tailwise.checks import as_levels, as_row_values
-from tailwise.distribution import SCORES, Curve, Distribution
+from tailwise.distribution import Distribution
 from tailwise.distribution.answers import DEFAULT_LEVELS, Questions
 from tailwise.errors import DataError
 from tailwise.forecasting import paths
+from tailwise.forecasting.components import Decomposer
 from tailwise.forecasting.groups import find_groups, joined, summed_history
 from tailwise.forecasting.paths import Kept, Paths, Reduced, Summed
+from tailwise.forecasting.summaries import extremes_of, sums_of
 from tailwise.preprocessing.frames import to_pandas
 from tailwise.preprocessing.panel import Panel
 from tailwise.preprocessing.roles import beside
@@ -55,6 +57,7 @@ class Forecast:
     as_pandas: bool
     point: Floats | None = None  # A recipe's own prediction for each row.
     notes: Sequence[str] = ()
+    decomposer: Decomposer | None = None
 
     def __repr__(self) -> str:
         return f"Forecast({self.n_series:,} series, {self.n_steps:,} steps)"
@@ -109,6 +112,17 @@ class Forecast:
         frame = self.to_polars(levels)
         return to_pandas(frame) if self.as_pandas else frame
 
+    @property
+    def has_components(self) -> bool:
+        return self.decomposer is not None and self.decomposer.structure is not None
+
+    def components(self, series: ArrayLike | None = None) -> pl.DataFrame:
+        """Return ``TailForecaster.components``: for all series, or those at some places."""
+        if self.decomposer is None:
+            raise DataError("Only the forecast of each series and step has components.")
+        places = np.arange(self.n_series) if series is None else np.unique(series)
+        return self.decomposer.table(places, self.distribution.mean())
+
     def group(self, by: Any = None) -> "Forecast":
         """Return the forecast of sums over series, in sorted order of their labels.
 
@@ -118,10 +132,8 @@ class Forecast:
         """
         keys, labels, members, bounds = find_groups(self, by)
         rows = (members[bounds[:-1], None] * self.n_steps + np.arange(self.n_steps)).ravel()
-
-        def summed(values: Floats) -> Floats:
-            return np.add.reduceat(values.reshape(self.n_series, -1)[members], bounds[:-1]).ravel()
-
+        steps, groups = np.arange(self.n_steps), np.repeat(np.arange(len(keys)), np.diff(bounds))
+        added, owners = ((x[:, None] * self.n_steps + steps).ravel() for x in (members, groups))
         return replace(
             self,
             keys=keys,
@@ -129,15 +141,15 @@ class Forecast:
             labels=labels,
             panel=None,
             paths=Kept(Summed(self.paths, members, bounds, self.n_steps), len(keys), self.n_steps),
-            summarise=partial(_sums, self, summed),
+            summarise=partial(_sums, self, added, owners),
             recall=partial(summed_history, self, keys, members, bounds),
             point=None,
+            decomposer=None,
         )
 
     def total(self) -> "Forecast":
         """Return the forecast of each series' sum over the horizon, stamped with the last step."""
-        by_series = partial(np.sum, axis=1)
-        return self._reduced(np.add, partial(_sums, self, lambda x: by_series(self._by_step(x))))
+        return self._reduced(np.add, partial(_sums, self, slice(None), self._row_series))
 
     def peak(self) -> "Forecast":
         """Return the forecast of each series' highest value, stamped with the last step."""
@@ -200,6 +212,7 @@ class Forecast:
             paths=Reduced(self.paths, reduction),
             summarise=summarise,
             point=None,
+            decomposer=None,
         )
 
     def _prob_by_step(
@@ -221,26 +234,16 @@ class Forecast:
         return np.maximum.accumulate(np.clip(chances, least, most), axis=1)
 
 
-def _from_paths(forecast: Forecast, lower: Floats) -> Distribution:
-    parts, by_series = [], forecast._by_step(lower)
+def _by_row(forecast: Forecast) -> Iterator[tuple[Ints, Floats]]:
+    """Give a few rows at a time, with their draws: (rows, paths)."""
     for series, block in forecast._draws():
-        draws = block.swapaxes(0, 1).reshape(-1, block.shape[2])
-        parts.append(Distribution.from_draws(draws, by_series[series].ravel()))
-    return Distribution.concatenate(parts)
+        rows = (series[:, None] * forecast.n_steps + np.arange(forecast.n_steps)).ravel()
+        yield rows, block.swapaxes(0, 1).reshape(len(rows), -1)
 
 
-def _floors(forecast: Forecast) -> Floats:
-    distribution = forecast.distribution
-    return np.column_stack([-distribution.curve.low.bound, distribution.atoms]).min(axis=1)
-
-
-def _sums(source: Forecast, add: Callable[[Floats], Floats], sums: Forecast) -> Distribution:
-    return _from_paths(sums, add(_floors(source)))
+def _sums(source: Forecast, rows: Ints | slice, owners: Ints, sums: Forecast) -> Distribution:
+    return sums_of(source.distribution[rows], owners, _by_row(sums))
 
 
 def _extremes(source: Forecast, pick: np.ufunc, extremes: Forecast) -> Distribution:
-    """Read the paths, but let no quantile of a peak fall short of a single step's."""
-    lower = pick.reduce(source._by_step(_floors(source)), axis=1)
-    drawn = _from_paths(extremes, lower).curve.values
-    steps = pick.reduce(source._by_step(source.distribution.at_scores(SCORES[None])), axis=1)
-    return Distribution.from_curve(Curve.through(pick(drawn, steps), lower))
+    return extremes_of(source.distribution, source.n_steps, pick, _by_row(extremes))

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any, Self
 
+import numpy as np
+import polars as pl
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -12,14 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from tailwise import limits, storage
 from tailwise.checks import as_count, as_list, as_seed, require_choice
 from tailwise.data import Reading
+from tailwise.distribution import Distribution
 from tailwise.engine.dataset import Settings, TrainingCurve
 from tailwise.forecasting import arguments
 from tailwise.forecasting.backtest import Backtest, run_backtest
+from tailwise.forecasting.components import Coming, Decomposer
 from tailwise.forecasting.forecast import Forecast
-from tailwise.forecasting.panel_model import PanelModel, fit_panel
+from tailwise.forecasting.panel_model import PanelSettings, fit_panel
 from tailwise.forecasting.paths import Kept, SeriesPaths
-from tailwise.forecasting.pretrained import load_pipeline
-from tailwise.forecasting.windows import Reader
+from tailwise.forecasting.pretrained import Chronos
+from tailwise.forking import fork_safe
 from tailwise.parallel import choose_device, count_threads, torch_threads
 from tailwise.preprocessing.future import match_future
 from tailwise.preprocessing.panel import Panel
@@ -56,8 +61,9 @@ class TailForecaster(BaseEstimator):
     duplicates : {"error", "sum", "mean"}
         What to do with rows that share a series and a time.
     model : str, optional
-        In place of the default blend, a baseline ("last_value", "past_mean", "seasonal_naive")
-        or a classic recipe ("lstm", "transformer", "xgboost", "hybrid", "regimes").
+        In place of the default blend, a baseline ("last_value", "past_mean", "seasonal_naive",
+        "seasonal_growth") or a classic recipe ("lstm", "transformer", "xgboost", "hybrid",
+        "regimes").
     loss, delta, quantile : optional
         A recipe's loss and its argument, as for ``TailRegressor``.
     weight_col : str, optional
@@ -142,12 +148,14 @@ class TailForecaster(BaseEstimator):
         self.device = device
         self.progress = progress
 
+    @fork_safe
     def fit(self, history: Any) -> Self:
         """Learn from ``history``, and keep it for ``predict``."""
-        settings = self._settings()
+        settings, own = self._settings(), self._panel_settings()
         panel = self._panel(history)
         require_values(panel)
-        self.model_, self.as_pandas_ = self._fit(panel, settings), _is_pandas(history)
+        with torch_threads(1):
+            self.model_, self.as_pandas_ = fit_panel(panel, own, settings), _is_pandas(history)
         self.freq_, self.season_ = str(panel.frequency), self.model_.reader.seasons[0]
         self.weights_ = self.model_.model.weights or {str(self.model): 1.0}
         self.short_series_ = panel.ids.filter(panel.is_short).to_list()
@@ -155,6 +163,7 @@ class TailForecaster(BaseEstimator):
         self.notes_ = [*self.model_.covariates.notes, *_notes(panel), *own_notes]
         return self
 
+    @fork_safe
     def predict(self, history: Any = None, future: Any = None) -> Forecast:
         """Forecast the steps after each series' last row, whether or not its target is empty.
 
@@ -167,25 +176,16 @@ class TailForecaster(BaseEstimator):
             serve every series.
         """
         check_is_fitted(self)
-        fitted, as_pandas = self.model_, self.as_pandas_
-        panel = fitted.panel
-        if history is not None:
-            frame, as_pandas = panel.columns.adopt(as_frame(history)), _is_pandas(history)
-            columns = replace(panel.columns, weight=None).with_ids_of(frame)
-            panel = build_panel(
-                frame, columns, panel.frequency, self.duplicates, self.freq is not None
-            )
-            require_values(panel)
+        fitted, panel = self.model_, self._newer_panel(history)
         horizon = fitted.reader.horizon
         _require_size(panel, horizon)
         times, ahead = panel.future(horizon)
         known = match_future(panel, times, None if future is None else as_frame(future))
         grid = fitted.covariates.on(panel, known, ahead)
         n_threads = count_threads(self.n_jobs)
-        with torch_threads(n_threads):
-            distribution, point = fitted.predict(grid, panel.last_cells, ahead)
-        if panel.columns.per is not None:
-            per = panel.per_ahead(known, horizon)
+        distribution, point = fitted.predict(grid, panel.last_cells, ahead, n_threads)[0]
+        per = None if panel.columns.per is None else panel.per_ahead(known, horizon)
+        if per is not None:
             distribution, point = distribution.scaled(per), None if point is None else point * per
         paths = SeriesPaths(distribution, panel.ids, panel.labels, fitted.dependence, n_threads)
         return Forecast(
@@ -195,14 +195,40 @@ class TailForecaster(BaseEstimator):
             labels=panel.labels,
             panel=panel,
             paths=Kept(paths, len(panel), horizon),
-            summarise=lambda _: distribution,
+            summarise=partial(_given, distribution),
             recall=panel.history,
             seed=fitted.seed,
-            as_pandas=as_pandas,
+            as_pandas=self.as_pandas_ if history is None else _is_pandas(history),
             point=point,
             notes=_notes(panel),
+            decomposer=Decomposer(fitted.reader.structure, grid, Coming(times, ahead, per)),
         )
 
+    @fork_safe
+    def components(self, history: Any = None, future: Any = None) -> pl.DataFrame:
+        """Take each series apart, past and ahead. The arguments are those of ``predict``.
+
+        Without the ``future`` that ``known_cols`` need, only the past is given.
+
+        Returns
+        -------
+        polars.DataFrame
+            The id, the time, ``trend``, ``cycles``, ``calendar``, ``covariates``, ``remainder``
+            and ``ahead``. The five parts are in the target's units. They add up to each past
+            value, and to the mean of each step ahead. A past row's parts are as they were known
+            at its time.
+        """
+        check_is_fitted(self)
+        fitted = self.model_
+        if future is not None or not fitted.panel.columns.known:
+            return self.predict(history, future).components()
+        panel = self._newer_panel(history)
+        decomposer = Decomposer(
+            fitted.reader.structure, fitted.covariates.on(panel, None, None), None
+        )
+        return decomposer.table(np.arange(len(panel)), None)
+
+    @fork_safe
     def backtest(self, history: Any, n_origins: int | None = None, skip: int = 0) -> Backtest:
         """Score forecasts from rolling origins, beside the baselines. This model is unchanged.
 
@@ -215,13 +241,19 @@ class TailForecaster(BaseEstimator):
         skip : int
             Steps at the end to leave out altogether, such as a test set while tuning.
         """
-        settings = self._settings()
+        settings, own = self._settings(), self._panel_settings()
+        own = replace(own, with_baselines=True)
         n_origins = None if n_origins is None else as_count(n_origins, "n_origins")
         skip = as_count(skip, "skip", 0, limits.MAX_GRID_CELLS)
         panel = self._panel(history)
-        with torch_threads(settings.n_jobs):
+        with torch_threads(1):
             return run_backtest(
-                panel, int(self.horizon), n_origins, skip, lambda part: self._fit(part, settings)
+                panel,
+                own.horizon,
+                n_origins,
+                skip,
+                settings.n_jobs,
+                lambda part: fit_panel(part, own, settings),
             )
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -250,8 +282,6 @@ class TailForecaster(BaseEstimator):
             device=choose_device(self.device),
         )
         arguments.check_model(settings, self.pretrained, self.weight_col)
-        if self.pretrained is not None:
-            load_pipeline(str(self.pretrained))
         return replace(settings, progress=self.progress) if self.progress else settings
 
     def _panel(self, history: Any) -> Panel:
@@ -262,13 +292,25 @@ class TailForecaster(BaseEstimator):
         _require_size(panel, self.horizon)
         return panel
 
-    def _fit(self, panel: Panel, settings: Settings) -> PanelModel:
+    def _newer_panel(self, history: Any) -> Panel:
+        own = self.model_.panel
+        if history is None:
+            return own
+        frame = own.columns.adopt(as_frame(history))
+        columns = replace(own.columns, weight=None).with_ids_of(frame)
+        panel = build_panel(frame, columns, own.frequency, self.duplicates, self.freq is not None)
+        require_values(panel)
+        return panel
+
+    def _panel_settings(self) -> PanelSettings:
         season = None if self.season is None else as_count(self.season, "season")
         windows = [as_count(length, "Each of windows") for length in as_list(self.windows)]
-        reader = Reader.fit(panel, int(self.horizon), season, windows)
-        name = None if self.pretrained is None else str(self.pretrained)
-        with torch_threads(settings.n_jobs):
-            return fit_panel(panel, reader, settings, name)
+        pretrained = None if self.pretrained is None else Chronos.named(str(self.pretrained))
+        return PanelSettings(int(self.horizon), season, windows, pretrained)
+
+
+def _given(distribution: Distribution, forecast: Forecast) -> Distribution:
+    return distribution
 
 
 def _is_pandas(history: Any) -> bool:

@@ -1,6 +1,7 @@
 """The forecast network: the shared body, under a head that gives quantiles."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,8 +14,10 @@ from tailwise.engine.inputs import Standardiser
 from tailwise.engine.network import Body
 from tailwise.engine.support import Support
 from tailwise.engine.trainer import Schedule
-from tailwise.forecasting.examples import N_FOLDS, Examples, score_weights
-from tailwise.forecasting.members import LEVELS, MEDIAN, PRIOR
+from tailwise.forecasting.examples import Examples, score_weights
+from tailwise.forecasting.members import LEVELS, MEDIAN, PRIOR, EventScale
+from tailwise.forecasting.origins import N_FOLDS
+from tailwise.forecasting.structure.outlook import Outlook
 from tailwise.forecasting.windows import WindowRows
 from tailwise.storage import stored
 
@@ -24,20 +27,21 @@ _N_EPOCHS = 5
 _N_CHECKED_ROWS = 1000
 _N_PROBED_ROWS = 10_000
 # The steps and the weight decay for this many horizons of history. More history gets more and less.
-_USUAL_HORIZONS, _USUAL_STEPS, _USUAL_DECAY = 2000, 200, 0.8
-_MAX_STEPS, _MAX_DECAY, _MAX_PASSES = 600, 20.0, 10
+_USUAL_HORIZONS, _USUAL_STEPS, _USUAL_DECAY = 2000, 280, 0.8
+_MAX_STEPS, _MAX_DECAY, _MAX_PASSES = 600, 20.0, 20
 _WIDTHS = (64, 128)  # The wider from twice the usual history.
 _DROPOUT = 0.2
 # A window's summary tells one period from another, which invites learning each by heart.
 _STEP_NOISE, _SUMMARY_NOISE = 0.1, 0.3
 # How fast outputs are learned: the shift, the width, each gap, and the trust in each move.
-_GAINS = (1.0, 1.0, 0.5, 0.2)
+_GAINS = (1.0, 1.0, 1.5, 0.2)
 # What all rows share is learned fastest. Where the centre lies for one row is learned slowest.
 _SHARED_GAIN, _CENTRE_GAIN = 5.0, 0.3
 _SOFT_GAP = 4.0  # Gaps grow exponentially up to about this many times the usual, then linearly.
 _CURVED = 2.0  # How far from the anchor the loss follows the target's own units.
 _LEAST_STD = 0.3  # An input that varies less is not stretched to a deviation of 1.
-_NO_FLOOR = -1e30
+_BODY = 6.0  # In mean absolute errors.
+_NO_BOUND = 1e30
 
 _N_GAPS = len(LEVELS) - 1
 _LEVEL_WEIGHTS = np.where(LEVELS >= 0.9, 2.0, 1.0) / len(LEVELS)
@@ -48,12 +52,19 @@ _OUTWARD = np.tril(np.ones((len(LEVELS), _N_GAPS)), -1) - (np.arange(_N_GAPS) < 
 @stored("panel/network")
 @dataclass(frozen=True)
 class QuantileNetwork:
-    """It moves a window's anchor towards the simple forecasts that it trusts, and sets the gaps."""
+    """It moves a window's anchor towards the simple forecasts that it trusts, and sets the gaps.
+
+    Where its inputs lie outside all that it trained on, its median falls back to the anchor or,
+    after a level shift, to the structural forecast.
+    """
 
     inputs: Standardiser
     ensemble: Ensemble
     usual_gaps: Floats
+    events: EventScale
     soft_gap: float = _SOFT_GAP
+    reach: float = 8.0
+    novelty: float = 4.0  # How far outside, in deviations, the move is halved.
     name = "network"
 
     @property
@@ -64,10 +75,16 @@ class QuantileNetwork:
         windows, shape = rows.windows, rows.windows.ahead.shape
         folds = None if rows.folds is None else np.repeat(rows.folds, shape[1])
         outputs = self.ensemble.outputs(self.inputs.apply(rows.x), folds)
+        outside = (rows.x - rows.x.clip(self.inputs.low, self.inputs.high)) * self.inputs.gain
+        familiar = 1 / (1 + np.einsum("ij,ij->i", outside, outside) / self.novelty**2)
         moves = torch.from_numpy(windows.moves.reshape(len(rows), -1)).T
         gaps, outward = outputs.new_tensor(self.usual_gaps)[:, None], outputs.new_tensor(_OUTWARD)
         standard = _quantiles(outputs, moves, gaps, outward, self.soft_gap).mean(0).T.numpy()
-        return windows.restored(standard.reshape(*shape, -1))
+        outlook = cast(Outlook, windows.outlook)
+        safe = (outlook.shifted * windows.standardised(outlook.components().sum(axis=2))).ravel()
+        standard += ((1 - familiar) * (safe - standard[:, MEDIAN]))[:, None]
+        standard = self.events.narrowed(windows, standard.reshape(*shape, -1))
+        return windows.restored(standard, self.reach)
 
 
 def _quantiles(
@@ -99,8 +116,11 @@ class _QuantileHead:
 
     def loss(self, outputs: Tensor, rows: Tensor, training: bool) -> Tensor:
         moves, known = (nn.functional.embedding(rows, x).mT for x in (self._moves, self._targets))
-        y, floor, spread, tilt = known.contiguous().split(1, dim=1)
-        quantiles = _quantiles(outputs, moves, self._gaps, self._outward, _SOFT_GAP).maximum(floor)
+        y, floor, ceiling, spread, tilt, narrowing = known.contiguous().split(1, dim=1)
+        quantiles = _quantiles(outputs, moves, self._gaps, self._outward, _SOFT_GAP)
+        within = quantiles.clamp(-_BODY, _BODY)
+        quantiles = torch.addcmul(within, quantiles - within, narrowing)
+        quantiles = quantiles.maximum(floor).minimum(ceiling)
         error = _in_units(y, spread, tilt) - _in_units(quantiles, spread, tilt)
         return (error * ((self._levels - (error < 0).float()) * self._weights)).sum() / rows.numel()
 
@@ -122,12 +142,12 @@ def fit_network(
     learned = _drawn(chances.ravel() * ~is_own, n_draws)
     checked = _drawn(chances.ravel() * is_own, _N_CHECKED_ROWS)
     probe = table[_drawn((is_seen * examples.relevance).reshape(1, -1), _N_PROBED_ROWS)[0]]
-    inputs, targets = (
-        Standardiser.fit(probe, _LEAST_STD),
-        _targets(examples, support, settings.rng(2)),
-    )
+    inputs = Standardiser.fit(probe, _LEAST_STD)
+    events = EventScale(float(np.median(windows.spread.ravel()[learned])), _BODY)
+    targets = _targets(examples, support, events, settings.rng(2))
+    errors = events.widened(windows, targets[:, 0].reshape(is_seen.shape)).ravel()[learned]
     # Members start from the prior's gaps, or from those of the errors where these are wider.
-    usual_gaps = np.maximum(np.diff(np.quantile(targets[learned, 0], LEVELS)), np.diff(PRIOR))
+    usual_gaps = np.maximum(np.diff(np.quantile(errors, LEVELS)), np.diff(PRIOR))
     head = _QuantileHead(
         targets, windows.moves.reshape(len(table), -1), usual_gaps, settings.device
     )
@@ -137,7 +157,7 @@ def fit_network(
     )
     training = Training("forecast network", learned, checked, schedule, noise=noise)
     ensemble = Ensemble.fit(inputs.apply(table), body, head, training, settings)
-    return QuantileNetwork(inputs, ensemble, usual_gaps)
+    return QuantileNetwork(inputs, ensemble, usual_gaps, events)
 
 
 def _schedule(n_rows: int, n_horizons: float) -> Schedule:
@@ -161,12 +181,19 @@ def _drawn(chances: Floats, n_draws: int) -> Ints:
     return np.stack([np.searchsorted(sums, places * sums[-1]) for sums in chances.cumsum(axis=1)])
 
 
-def _targets(examples: Examples, support: Support, rng: np.random.Generator) -> Floats:
-    """Return each row's outcome and floor on the standard scale, and what ``_in_units`` needs."""
+def _targets(
+    examples: Examples, support: Support, events: EventScale, rng: np.random.Generator
+) -> Floats:
+    """Return each row's outcome and bounds on the standard scale, and what ``_in_units`` needs."""
     windows = examples.windows
     y = np.nan_to_num(windows.standardised(support.smear(examples.y, rng)))
-    floor = np.maximum(windows.standardised(np.array(support.lower)), _NO_FLOOR)
-    return np.stack([y, floor, windows.spread, np.tanh(windows.anchor)], axis=2).reshape(-1, 4)
+    # A quantile below the floor gets no gradient, so only windows that have touched it have one.
+    lower = np.where(windows.extremes[:, :1] == support.lower, support.lower, -np.inf)
+    floor = np.maximum(windows.standardised(lower), -_NO_BOUND)
+    ceiling = np.minimum(windows.standardised(windows.ceilings), _NO_BOUND)
+    narrowing = events.far_spreads(windows) / windows.spread
+    parts = y, floor, ceiling, windows.spread, np.tanh(windows.anchor), narrowing
+    return np.stack(parts, axis=2, dtype=float).reshape(-1, len(parts))
 
 
 def _in_units(standard: Tensor, spread: Tensor, tilt: Tensor) -> Tensor:

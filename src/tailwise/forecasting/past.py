@@ -40,6 +40,11 @@ class Past:
     def last(self) -> Floats32:
         return self.z[-1 - self.age, np.arange(len(self.unit))]
 
+    def changes(self, lag: int) -> tuple[Floats32, Floats32]:
+        """Return each value less the one ``lag`` steps before it, and whether both were seen."""
+        paired = self.seen[lag:] * self.seen[:-lag]
+        return (self.z[lag:] - self.z[:-lag]) * paired, paired
+
     def transformed(self, y: Floats) -> Floats32:
         """Put ``y``, (..., n), on the scale of ``z``."""
         return (np.arcsinh(y / self.unit) - self.centre).astype(np.float32)
@@ -102,7 +107,14 @@ def quantiles(values: Floats32, levels: Floats32) -> Floats32:
     return (low + (places - under) * (high - low)).astype(np.float32)
 
 
-def flushed(weights: Floats) -> Floats32:
+def by_cycle(values: Floats32, n_cycles: int, season: int) -> Floats32:
+    """Return the last cycles as (n_cycles, season * n)."""
+    length = n_cycles * season
+    padded = np.pad(values, ((length - len(values), 0), (0, 0))) if length > len(values) else values
+    return padded[-length:].reshape(n_cycles, -1)
+
+
+def flushed(weights: np.ndarray) -> Floats32:
     return np.where(weights < LEAST_WEIGHT, 0, weights).astype(np.float32)
 
 

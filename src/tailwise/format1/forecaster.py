@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
+import torch
 from scipy import special
 
 from tailwise.arrays import Bools, Floats, Floats32, Ints
 from tailwise.distribution import Curve, Distribution
 from tailwise.engine.dataset import Model, Rows, TrainingCurve
-from tailwise.forecasting.pretrained import chronos_quantiles, load_pipeline
-from tailwise.forecasting.windows import BASELINES, WindowRows, Windows
+from tailwise.forecasting.pretrained import load_pipeline
+from tailwise.forecasting.windows import WindowRows, Windows
 from tailwise.format1.rounding import rounded
+from tailwise.format1.windows.reader import BASELINES, ContextWindows
 from tailwise.recipes.scaling import Scaling
 from tailwise.recipes.task import Predictor
 from tailwise.storage import stored
@@ -22,7 +24,7 @@ _LEVELS = np.array(
 _MEDIAN, _N_GAPS = 6, 14
 _PRIOR = special.logit(_LEVELS) / np.log(4)
 _OUTWARD = np.triu(np.ones((_N_GAPS, len(_LEVELS))), 1) - (np.arange(_N_GAPS) < _MEDIAN)[:, None]
-_SOFT_GAP = 4.0
+_SOFT_GAP, _REACH = 4.0, 5.0
 _TRUST_SHARPNESS = 6
 _UNTESTED_PULL, _UNTESTED_ERROR, _PRIOR_WIDTH = 0.4, 0.7, 1.2
 _ROUNDING, _GRID_TOLERANCE = 1e-10, 1e-6
@@ -124,11 +126,11 @@ class PulledNetwork:
     support: FloorAndGrid
 
     def quantiles(self, windows: Windows, folds: Ints | None = None) -> Floats:
-        prior = windows.restored(_PRIOR_WIDTH * _PRIOR)
+        prior = windows.restored(_PRIOR_WIDTH * _PRIOR, _REACH)
         if self.network is None:
             return prior
         floors = self.support.floors(windows)[..., None]
-        own = windows.restored(self.network.predict(windows, folds))
+        own = windows.restored(self.network.predict(windows, folds), _REACH)
         pulls = np.stack(
             [
                 b.trust(windows)[..., None] * _pull(own, b.quantiles(windows), floors)
@@ -156,7 +158,7 @@ class PulledToChronos:
             return own
         levels = np.array(load_pipeline(self.name).quantiles)
         weights = np.array([np.interp(_LEVELS, levels, unit) for unit in np.eye(len(levels))])
-        theirs = chronos_quantiles(self.name, windows) @ weights
+        theirs = _chronos_quantiles(self.name, cast(ContextWindows, windows)) @ weights
         last = np.searchsorted(_LEVELS, levels[-1], side="right") - 1
         theirs[..., last:] += own[..., last:] - own[..., last, None]
         return own + self.weight * _pull(own, theirs, self.blend.support.floors(windows)[..., None])
@@ -216,6 +218,18 @@ class StandardRecipe(Model):
         origin, size = self.scaling.frame(rows)
         standard = self.bands.predict(Rows(cast(Floats32, self.predictor.predict(rows)[:, None])))
         return self.support.confine(standard.scaled(size, origin), cast(WindowRows, rows).windows)
+
+
+def _chronos_quantiles(name: str, windows: ContextWindows) -> np.ndarray:
+    """Return the model's own quantiles in the target's units, (n, S, its levels)."""
+    # It works in float32, so a narrow band far from zero is centred first.
+    centre, unit = windows.offset[:, :1], windows.unit
+    contexts = ((windows.context - centre) / unit).astype(np.float32)
+    inputs = [torch.from_numpy(row[np.isfinite(row).argmax() :]) for row in contexts]
+    parts = load_pipeline(name).predict(inputs, int(windows.ahead.max()), batch_size=64)
+    by_step = torch.cat(parts).mT.float().numpy()
+    values = np.take_along_axis(by_step, windows.ahead[..., None] - 1, axis=1)
+    return np.sort(values, axis=2) * unit[..., None] + centre[..., None]
 
 
 def _pull(own: Floats, other: Floats, floors: Floats) -> Floats:

@@ -10,13 +10,11 @@ from tailwise.engine.inputs import Standardiser
 from tailwise.engine.support import Support
 from tailwise.forecasting.covariates import Covariates
 from tailwise.forecasting.encoder import Encoder
-from tailwise.forecasting.examples import Folds
 from tailwise.forecasting.forecaster import TailForecaster
+from tailwise.forecasting.origins import Folds
 from tailwise.forecasting.panel_model import PanelModel
-from tailwise.forecasting.pretrained import CONTEXT
 from tailwise.forecasting.recipes.encoders import SequenceNetwork
 from tailwise.forecasting.recipes.sequences import SequenceModel
-from tailwise.forecasting.windows import Reader
 from tailwise.format1.converting import Converters, estimator
 from tailwise.format1.forecaster import (
     FloorAndGrid,
@@ -27,6 +25,7 @@ from tailwise.format1.forecaster import (
     SimpleForecast,
     StandardRecipe,
 )
+from tailwise.format1.windows.reader import SmoothingReader
 from tailwise.preprocessing.frequency import Frequency
 from tailwise.preprocessing.panel import Panel
 from tailwise.preprocessing.roles import Columns
@@ -36,7 +35,7 @@ def _panel_model(
     model: Any,
     baselines: list[SimpleForecast],
     support: FloorAndGrid,
-    reader: Reader,
+    reader: SmoothingReader,
     **fields: Any,
 ) -> PanelModel:
     converted: Model
@@ -47,7 +46,7 @@ def _panel_model(
         curves = [blend.network.curve] if isinstance(blend, PulledNetwork) and blend.network else []
         converted = QuantileForecast(model, support, curves)
     return PanelModel(
-        reader=replace(reader, context=CONTEXT) if isinstance(model, PulledToChronos) else reader,
+        reader=replace(reader, context=1024) if isinstance(model, PulledToChronos) else reader,
         model=converted,
         baselines={simple.name: QuantileForecast(simple, support, []) for simple in baselines},
         support=Support(np.zeros(0), support.lower, np.inf, support.step, 0.0),
@@ -77,5 +76,5 @@ CLASSES: Converters = {
     "forecasting.recipes.sequences:SequenceModel": SequenceModel,
     "forecasting.recipes.window_recipe:WindowRecipe": dict,
     "forecasting.support:Support": FloorAndGrid,
-    "forecasting.windows:Reader": Reader,
+    "forecasting.windows:Reader": SmoothingReader,
 }

@@ -20,6 +20,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
+_ONE_DAY = np.timedelta64(1, "D")
 _WEEKDAYS = "1111100"
 _MONDAY = 4 * DAY  # Ticks count from a Thursday.
 
@@ -220,16 +221,22 @@ def _workdays(times: pl.Series) -> str | None:
     return used if (used == _WEEKDAYS and span >= 7) or ("0" in used and span >= 28) else None
 
 
+def month_starts(months: Ints) -> np.ndarray:
+    """Return the first day of each month, which counts from January 1970."""
+    return months.astype("datetime64[M]").astype("datetime64[D]")
+
+
 def _days_in_months(months: Ints, times: pl.Series, bounds: Ints) -> Ints:
     """Date each of ``months`` (series, steps) on the day that the past ``times`` keep to."""
-    first = months.astype("datetime64[M]").astype("datetime64[D]")
-    last = (months + 1).astype("datetime64[M]").astype("datetime64[D]") - 1
+    first, last = month_starts(months), month_starts(months + 1) - _ONE_DAY
     past = _days(times)
     past_first = past.astype("datetime64[M]").astype("datetime64[D]")
-    day = (past - past_first).astype(np.int64)
+    day = past - past_first
     if _is_month_end(past).all():
         dates = last
-    elif np.ptp(day) and _is_month_end(np.busday_offset(past, 1, "backward") - 1, past).all():
+    elif (
+        np.ptp(day) and _is_month_end(np.busday_offset(past, 1, "backward") - _ONE_DAY, past).all()
+    ):
         dates = np.busday_offset(last, 0, "backward")
     elif np.ptp(day) and (past == np.busday_offset(past_first, 0, "forward")).all():
         dates = np.busday_offset(first, 0, "forward")
@@ -241,7 +248,7 @@ def _days_in_months(months: Ints, times: pl.Series, bounds: Ints) -> Ints:
 def _is_month_end(days: np.ndarray, of: np.ndarray | None = None) -> Bools:
     """Say whether the day after each of ``days`` is past its month, or the month of ``of``."""
     month = (days if of is None else of).astype("datetime64[M]")
-    return (days + 1).astype("datetime64[M]") > month
+    return (days + _ONE_DAY).astype("datetime64[M]") > month
 
 
 def _zone(times: pl.Series) -> str | None:

@@ -42,6 +42,7 @@ MODELS = {
     "last_value": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
     "past_mean": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
     "seasonal_naive": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
+    "seasonal_growth": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
     "mlp": ModelEntry("recipe", table="recipes.mlp:learn_mlp"),
     "lstm": ModelEntry("recipe", panel="forecasting.recipes.sequences:learn_lstm"),
     "transformer": ModelEntry("recipe", panel="forecasting.recipes.sequences:learn_transformer"),

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from tailwise.arrays import Floats, Ints
 from tailwise.checks import as_row_values
 from tailwise.evaluation.report import Band, Chart, Dots, Line, Rule, Section, Text
-from tailwise.evaluation.report.charts import ACTUAL, MODEL, Scale
+from tailwise.evaluation.report.charts import ACTUAL, MODEL, PALETTE, Scale
 from tailwise.verdicts.formats import label, number, percent
 from tailwise.verdicts.text import TextTable
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from tailwise.forecasting import Forecast
 
 _MOST_FANS = 6
+_MOST_TAKEN_APART = 2
+_PARTS = dict(zip(("cycles", "calendar", "covariates"), PALETTE[2:], strict=False))
 _MOST_LISTED = 10
 _MOST_POINTS = 300
 _LEAST_HISTORY = 36
@@ -43,6 +45,45 @@ def series_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> 
     return Section(
         "What lies ahead?", [_intro(which * (n_series > len(fans))), *fans, table], "Ahead"
     )
+
+
+def components_section(forecast: "Forecast", target: str, cap: ArrayLike | None) -> Section:
+    """Take apart the series that ``series_section`` shows first."""
+    order = (
+        _by_size(forecast)
+        if cap is None
+        else np.argsort(-forecast.prob_any_above(cap), kind="stable")
+    )
+    blocks: list[Text | Chart] = [
+        Text(
+            "The trend is the level without cycles, special days or covariates. Each other part is "
+            "what it adds to those before it. Past parts are as they were known at the time."
+        )
+    ]
+    for place in order[:_MOST_TAKEN_APART]:
+        shown = forecast.n_steps + min(max(3 * forecast.n_steps, _LEAST_HISTORY), _MOST_POINTS)
+        rows = forecast.components([place]).tail(shown)
+        times, is_ahead = rows[forecast.times.name], rows["ahead"].to_numpy()
+        x, parts = _positions(times), {name: rows[name].to_numpy() for name in _PARTS}
+        whole = sum(parts.values(), rows["trend"].to_numpy() + rows["remainder"].to_numpy())
+        levels = [
+            Line(x[~is_ahead], whole[~is_ahead], name="Past", color=ACTUAL),
+            Line(
+                x[is_ahead], whole[is_ahead], marked=forecast.n_steps == 1, name="Mean", color=MODEL
+            ),
+            Line(x, rows["trend"].to_numpy(), dashed=True, name="Trend", color=PALETTE[-1]),
+        ]
+        added = [
+            Line(x, part, name=name.capitalize(), color=_PARTS[name])
+            for name, part in parts.items()
+            if np.nan_to_num(part).any()
+        ]
+        name = _name(forecast, place, target)
+        scale: Scale = "time" if times.dtype.is_temporal() else "count"
+        blocks.append(Chart(f"{name}: trend", "", target, levels, x_scale=scale))
+        if added:
+            blocks.append(Chart(f"{name}: added to the trend", "", target, added, x_scale=scale))
+    return Section("Why does it move?", blocks, "Parts")
 
 
 def groups_section(sums: "Forecast", target: str) -> Section:

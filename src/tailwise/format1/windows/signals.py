@@ -10,7 +10,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tailwise.arrays import Floats32, Ints
-from tailwise.forecasting.past import LEAST_WEIGHT, Past, flushed, quantiles, ratio, recent_means
+from tailwise.forecasting.past import (
+    LEAST_WEIGHT,
+    Past,
+    by_cycle,
+    flushed,
+    quantiles,
+    ratio,
+    recent_means,
+)
 
 _FEW_VALUES = 8
 _N_CYCLES = 14
@@ -85,7 +93,7 @@ def _trend(past: Past, last: Floats32, slope: Floats32, memory: float, ahead: In
 def add_season(signals: Signals, past: Past, ahead: Ints, season: int) -> None:
     """Add same-season forecasts, with the errors that they made earlier in the window."""
     n_cycles = min(-(-len(past.z) // season), _N_CYCLES)
-    z, seen = (_by_cycle(part, n_cycles, season) for part in (past.z, past.seen))
+    z, seen = (by_cycle(part, n_cycles, season) for part in (past.z, past.seen))
     n = past.z.shape[1]
     at_target = (ahead - 1) % season * n + np.arange(n)
     half_lives = [0.1, max(season / 8, 1.5), max(season / 2, 4.0)]
@@ -128,7 +136,7 @@ def add_season(signals: Signals, past: Past, ahead: Ints, season: int) -> None:
 def latest_in_season(past: Past, ahead: Ints, season: int) -> Floats32:
     """Return the latest value at each step's place in the season, or NaN if there is none."""
     n_cycles, n = min(-(-len(past.z) // season), 3), past.z.shape[1]
-    z, seen = (_by_cycle(part, n_cycles, season) for part in (past.z, past.seen))
+    z, seen = (by_cycle(part, n_cycles, season) for part in (past.z, past.seen))
     return recent_means(z, seen, [0.04]).take((ahead - 1) % season * n + np.arange(n))
 
 
@@ -174,10 +182,3 @@ def add_sizes(signals: Signals, past: Past, horizon: int) -> None:
 def _flattery(count: Floats32) -> Floats32:
     """Return how far the error about a mean of ``count`` values understates the next one."""
     return ratio(count + 1, count - 1)
-
-
-def _by_cycle(values: Floats32, n_cycles: int, season: int) -> Floats32:
-    """Return the last cycles as (n_cycles, season * n)."""
-    length = n_cycles * season
-    padded = np.pad(values, ((length - len(values), 0), (0, 0))) if length > len(values) else values
-    return padded[-length:].reshape(n_cycles, -1)

@@ -4,29 +4,12 @@ import numpy as np
 
 from tailwise.arrays import Bools, Floats32, Ints
 from tailwise.forecasting.past import Past, quantiles, recent_means
-from tailwise.forecasting.signals import Signals
+from tailwise.format1.windows.signals import Signals
 
 _N_PROBED = 97  # A prime, so that the probed steps fall on all phases of a season.
 _LEAST_COUNT = 6
 # A spike lies this many times the span of the middle 60% beyond it: 6 deviations of a normal.
 _FENCE = 3.0
-# Pairs are put down to chance if it would bring this many, and there are not this many times more.
-_LEAST_PAIRS, _PAIR_RATIO = 0.5, 4
-
-
-def count_recurrences(past: Past, seasons: tuple[int, ...]) -> dict[int, int]:
-    """Return how many cycles in a row a spike must come in to be seasonal, for each season.
-
-    Two are enough, unless pairs are plainly no commoner than chance would make them.
-    """
-    is_far = _outside(past)[0]
-    n_far, needed = is_far.sum(axis=0), {}
-    chance = n_far * (n_far - 1) / np.maximum(past.count * (past.count - 1), 1)
-    for season in (season for season in seasons if season > 1):
-        expected = chance @ (past.seen[season:] * past.seen[:-season]).sum(axis=0)
-        n_pairs = (is_far[season:] & is_far[:-season]).sum()
-        needed[season] = 3 if expected >= _LEAST_PAIRS and n_pairs <= _PAIR_RATIO * expected else 2
-    return needed
 
 
 def find_spikes(past: Past, recurrences: dict[int, int]) -> Floats32:

@@ -1,0 +1,1 @@
+"""How format 1's forecasters read a window of history."""
