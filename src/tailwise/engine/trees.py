@@ -281,6 +281,8 @@ class _Growth:
     def finish(self) -> FoldTrees:
         if self._n_kept:
             self._booster = self._booster[: self._n_kept]
+            # Only margins are read. This objective has no parameters, whose form varies by version.
+            self._booster.set_param({"objective": "reg:absoluteerror", "base_score": 0.0})
         raw = bytes(self._booster.save_raw()) if self._n_kept else b""
         return FoldTrees(self._start, self._categories, raw)
 
