@@ -33,6 +33,7 @@ CLUTTER = {
     "repeated header": (PLAIN.replace("Chur", HEADER + "Chur"), {4: "repeated header"}),
     "footer": (PLAIN + "Source: land registry\n", {6: "footer"}),
     "footer with commas": (PLAIN + "Source: land registry, tax office, own work\n", {6: "footer"}),
+    "footer in any language": (PLAIN + "Lähde: maanmittauslaitos\n", {6: "footer"}),
     "row count": (PLAIN + "\n(4 rows affected)\n", {6: "empty", 7: "footer"}),
     "total": (PLAIN + "Total,,105.5\n", {6: "total"}),
     "total in Japanese": (PLAIN + "合計,,105.5\n", {6: "total"}),
@@ -126,12 +127,13 @@ def test_a_row_that_only_looks_like_clutter_is_kept(saved, text):
         ("product,quantity\nSoap,10\nRice,20\nColgate Total,30\n", 4),
         (PLAIN + "Total,,99\n", 6),
         (PLAIN + "Average,,99\n", 6),
+        (PLAIN + "Alien: 3,,\n", 6),
         (PLAIN + "Thun,,105.5\n", 6),
         (PLAIN + "Maria de la Cruz,,\n", 6),
         ("town,price\nBern,20\nChur,30\nTotal,900\n", 4),
         ("a,n\nx,1\ny,2\nx total,3\nz,4\nw,5\nz total,9\nv,1\nu,1\nv total,7\nq,1\n", 10),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_in_doubt_the_reader_asks_and_either_answer_works(saved, text, row):
     with pytest.raises(DataError, match=f"Row {row} may be data.*--keep {row} .* --skip {row} "):

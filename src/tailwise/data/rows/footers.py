@@ -1,6 +1,7 @@
 """Notes below a table. A last row that only lacks its values is data."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
@@ -22,10 +23,11 @@ _NOTE = re.compile(
 )
 
 
-def find_footers(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def find_footers(cells: pl.DataFrame, layout: Layout, short_rows: Collection[int]) -> pl.DataFrame:
     """Return the verdicts on the rows at the end that begin with text and are not full of values.
 
     One without values is a footer if it is worded as a note, or follows a note or an empty row.
+    So is any "Label: text" that is among ``short_rows``, where no row's own label has a colon.
     The user is asked about one that has a value there, or that is a sentence and nothing else.
     """
     bottom = cells.tail(min(N_BOTTOM_ROWS, max(cells.height - 1, 0)))
@@ -46,24 +48,30 @@ def find_footers(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         if looks[first] != TEXT or not fits:
             break
         run.insert(0, (place, label, n_filled, has_values))
-    return _judge(cells, layout, run) if run else verdicts()
+    return _judge(cells, layout, run, short_rows) if run else verdicts()
 
 
 def _judge(
-    cells: pl.DataFrame, layout: Layout, run: list[tuple[int, str, int, bool]]
+    cells: pl.DataFrame,
+    layout: Layout,
+    run: list[tuple[int, str, int, bool]],
+    short_rows: Collection[int],
 ) -> pl.DataFrame:
     numbers, start = cells[ROW], run[0][0]
     # Where the rows above have empty ones between them, one more sets nothing apart.
     is_spaced = start > 1 and numbers[start - 1] - numbers[start - 2] > 1
     names = cells[layout.names[0]].head(start).tail(10_000).cast(pl.String)
     longest = names.str.len_chars().to_frame().max().item() or 0
+    has_colons = names.str.contains(": ", literal=True).any()
     found, is_apart = [], False
     for place, label, n_filled, has_values in run:
         is_apart |= not is_spaced and numbers[place] - numbers[place - 1] > 1
         is_apart |= bool(_NOTE.match(label)) and (not has_values or label.endswith(":"))
+        is_labelled = n_filled == 1 and ": " in label and not has_colons
+        is_apart |= is_labelled and numbers[place] in short_rows
         is_sentence = n_filled == 1 and len(label) > longest and len(label.split()) > 2
         if is_apart:
             found.append((numbers[place], "footer", not has_values or label.endswith(":")))
-        elif is_sentence or label.endswith(":"):
+        elif is_sentence or is_labelled or label.endswith(":"):
             found.append((numbers[place], "footer", False))
     return verdicts(found)

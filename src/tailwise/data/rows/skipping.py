@@ -11,7 +11,7 @@ from tailwise.data.columns.missing import is_missing, missing_codes
 from tailwise.data.formats.blocks import ROW, CellBlock, places_of, without_columns
 from tailwise.data.reading import ReadOptions, row_numbers
 from tailwise.data.rows.filler import find_filler
-from tailwise.data.rows.footers import find_footers
+from tailwise.data.rows.footers import N_BOTTOM_ROWS, find_footers
 from tailwise.data.rows.layout import Layout
 from tailwise.errors import DataError
 from tailwise.notes import Note
@@ -56,7 +56,10 @@ class RowFilter:
 
     def without_footers(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Return the last rows of a table without the notes below them."""
-        return self.without(cells, find_footers(cells, self.layout)) if self.layout else cells
+        if not self.layout:
+            return cells
+        last_short = np.concatenate(self.short_rows)[-N_BOTTOM_ROWS:].tolist()
+        return self.without(cells, find_footers(cells, self.layout, last_short))
 
     def without(self, cells: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
         """Return the cells without the rows that are proved not to be data, and are not kept."""
