@@ -45,18 +45,27 @@ TABLES = {
     "own-loss": (*_FEW, {"model": "xgboost", "loss": lambda point, y: (point - y).abs()}),
     "weighted-loss": (*_FEW, {"model": "xgboost", "loss": losses.StretchedMSELoss()}),
 }
-# Each is (target, covariates, months, arguments).
+# Each is (target, covariates, steps, arguments).
 PANELS = {
     "default": ("y", [], 40, {}),
     "short": ("y", [], 20, {}),
     "tiny": ("y", [], 2, {}),
+    "daily": ("y", [], 788, {}),
     "counts": ("orders", [], 40, {}),
     "covariates": ("y", ["promo", "visits"], 40, {"known_cols": ["promo"]}),
     "per": ("y", ["lines"], 40, {"per_col": "lines"}),
     "pretrained": ("y", [], 40, {"pretrained": "inputs/tiny-chronos"}),
     **{
         name: ("y", [], 30, {"model": name})
-        for name in ("last_value", "past_mean", "seasonal_naive", "xgboost", "regimes", "hybrid")
+        for name in (
+            "last_value",
+            "past_mean",
+            "seasonal_naive",
+            "seasonal_growth",
+            "xgboost",
+            "regimes",
+            "hybrid",
+        )
     },
     "lstm": ("y", [], 30, {"model": "lstm", "loss": losses.HuberLoss(5.0)}),
     "transformer": ("y", [], 30, {"model": "transformer"}),
@@ -80,7 +89,9 @@ def read(name):
 
 def history(name, newer=False):
     target, covariates, n_months, _ = PANELS[name]
-    rows = read("panel").filter(pl.col("month") < n_months + 2 * newer)
+    rows = read("daily" if name == "daily" else "panel").filter(
+        pl.col("month") < n_months + 2 * newer
+    )
     return rows.select("unique_id", "ds", pl.col(target).alias("y"), "region", *covariates)
 
 

@@ -9,24 +9,12 @@ import pytest
 import tailwise
 
 PACKAGE = Path(tailwise.__file__).parent
-ORDER = [
-    *(
-        "errors",
-        "arrays",
-        "notes",
-        "limits",
-        "checks",
-        "extras",
-        "atomic",
-        "parallel",
-        "forking",
-        "runners",
-    ),
-    *("registry", "storage", "distribution", "losses", "scores", "verdicts", "values", "data"),
-    *("preprocessing", "datasets", "engine", "recipes", "regression", "forecasting", "evaluation"),
-    *("experiments", "cli"),
-    "format1",  # Last, so that nothing imports it. The loader asks for it by name.
-]
+# format1 is last, so that nothing imports it. The loader asks for it by name.
+ORDER = """
+    errors arrays notes limits checks extras atomic parallel forking runners registry storage
+    distribution losses scores verdicts values preprocessing data datasets engine recipes
+    regression forecasting evaluation experiments cli format1
+""".split()  # noqa: SIM905
 
 
 def imported_modules(path):

@@ -1,6 +1,8 @@
 """Models saved by each release give the answers that were recorded when they were saved."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose
 from recorded import SAVED, SIMULATED, SIMULATED_LEVELS, answers
 
 from tailwise import TailRegressor, check, load
+from tailwise.storage import codec, tags
 
 # Four standard errors of the difference between two shares, each of 8,192 draws.
 RANK_ERROR = 4 * np.sqrt(2 * 0.25 / 8192)
@@ -60,3 +63,19 @@ def test_a_saved_run_is_checked_by_its_own_figures(run, tmp_path):
     for least, passes in ((held - 0.01, True), (held + 0.01, False)):
         (tmp_path / "accept.toml").write_text(f"[accept]\ncoverage_90 = {{ min = {least} }}\n")
         assert check(run.parent, tmp_path / "accept.toml").passed is passes
+
+
+def test_every_tag_is_held_to_the_answers_of_some_saved_model(monkeypatch):
+    written, tag_of = set(), codec.tag_of
+    monkeypatch.setattr(codec, "tag_of", lambda value: written.add(tag := tag_of(value)) or tag)
+    for path in SAVED.rglob("*.tailwise"):
+        codec.encode(load(path), {})
+    # A loss is kept as the argument that it was, and no answer reads it.
+    assert {tag for tag in tags.all_tags() - written if not tag.startswith("loss/")} == set()
+
+
+@pytest.mark.parametrize("name", ["table-constant", "panel-lstm"])
+def test_a_new_process_finds_the_tags_of_models_that_no_estimator_imports(name):
+    program = f"import tailwise; tailwise.load({str(SAVED / 'format2' / name)!r} + '.tailwise')"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

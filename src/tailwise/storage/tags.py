@@ -14,7 +14,7 @@ _Class = TypeVar("_Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 # The packages that hold stored classes, in the order in which they are searched for a tag.
-_PACKAGES = ("regression", "forecasting", "data", "recipes", "format1")
+_PACKAGES = ("regression", "forecasting", "data", "engine", "recipes", "format1")
 
 
 def stored(tag: str) -> Callable[[_Class], _Class]:
