@@ -228,3 +228,11 @@ def test_components_recover_each_part_and_add_up():
     for found_part, part in zip(parts.values(), np.diff(truth, axis=0, prepend=0), strict=False):
         assert np.abs((found_part - part) / truth[-1])[:, 60:].max() < 0.08
     assert not model.components()["ahead"].any()
+
+
+def test_closed_sundays_are_a_cycle_and_no_dip_in_the_trend():
+    days = steps(84, "1d")
+    values = (70 + noise(1, 84)) * (days.dt.weekday() != 7).to_numpy()
+    found = fit(panel(values, days), 7).components().tail(28)
+    assert_allclose(found["trend"], 60, rtol=0.05)
+    assert_allclose(found["cycles"], np.where(found["ds"].dt.weekday() == 7, -60, 10), atol=3)

@@ -1,6 +1,6 @@
 """A series taken apart into its trend, cycles, calendar and covariates, past and ahead."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -65,7 +65,17 @@ class Decomposer:
     def _parts(self, origins: Ints, ahead: Ints) -> Floats:
         if self.structure is None:
             raise DataError("A model that Tailwise 0.1 saved has no components. Fit it again.")
-        size = max(_ROWS_PER_BLOCK // ahead.shape[1], 1)
-        blocks = (slice(start, start + size) for start in range(0, len(origins), size))
-        parts = (self.structure.forecast(self.grid, origins[b], ahead[b]) for b in blocks)
-        return np.concatenate([part.components().reshape(-1, len(COMPONENTS)) for part in parts])
+        # Zeros that follow the season, such as closed Sundays, are a cycle and no dip in the trend.
+        n_steps, has_zeros = ahead.shape[1], (self.grid.panel.values == 0).any()
+        season = np.arange(1, 1 + self.structure.occurrence.lags.max() * has_zeros)
+        size, found = max(_ROWS_PER_BLOCK // (n_steps + len(season)), 1), []
+        for block in (slice(start, start + size) for start in range(0, len(origins), size)):
+            steps = np.c_[ahead[block], np.tile(season, (len(ahead[block]), 1))]
+            outlook = self.structure.forecast(self.grid, origins[block], steps)
+            parts = outlook.components()
+            if has_zeros:
+                usual = outlook.chances[:, n_steps:].mean(axis=1, keepdims=True)
+                trend = replace(outlook, chances=usual).components()[..., 0]
+                parts[..., 0], parts[..., 1] = trend, parts[..., :2].sum(axis=2) - trend
+            found.append(parts[:, :n_steps].reshape(-1, len(COMPONENTS)))
+        return np.concatenate(found)
