@@ -10,6 +10,7 @@ from tailwise.distribution import rowwise
 from tailwise.forecasting.encoder import Encoder
 from tailwise.forecasting.structure.ridge import fit_evidence_ridge
 from tailwise.forecasting.structure.shared import relative_values
+from tailwise.preprocessing.frequency import DAY
 from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
@@ -47,7 +48,8 @@ class Covariates:
     bends: Bends | None = None
 
     @classmethod
-    def fit(cls, panel: Panel, horizon: int, season: int) -> "Covariates":
+    def fit(cls, panel: Panel, horizon: int, seasons: tuple[int, ...]) -> "Covariates":
+        season = seasons[0]
         names = panel.covariate_names
         static = Encoder.fit(panel.labels.select(n for n in names if n in panel.labels.schema))
         past = Encoder.fit(panel.rows.select(n for n in names if n not in panel.labels.schema))
@@ -61,7 +63,9 @@ class Covariates:
             past = past[kept]
         if len(known):
             # Changes over a whole season leave out the season, which a column may merely follow.
-            lag = season if np.median(panel.lengths) >= 2 * season else 1
+            # Within a day, the longer season also lets a delayed effect arrive.
+            lags = seasons if 0 < panel.frequency.length < DAY else seasons[:1]
+            lag = max((s for s in lags if np.median(panel.lengths) >= 2 * s), default=1)
             changes = _Changes.of(panel, relative_values(panel), {lag})
             kept, known_slopes, bends = changes.effects(panel.on_grid(known.encode(panel.rows)))
             known = known[kept]

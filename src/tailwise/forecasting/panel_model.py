@@ -125,7 +125,7 @@ class PanelSettings:
 def fit_panel(panel: Panel, own: PanelSettings, settings: Settings) -> PanelModel:
     """Fit the model that ``settings`` names."""
     horizon, seasons = own.horizon, find_seasons(panel, own.season)
-    covariates = Covariates.fit(panel, horizon, seasons[0])
+    covariates = Covariates.fit(panel, horizon, seasons)
     grid, folds = covariates.on(panel, None, None), Folds.fit(panel, horizon)
     fold_of = partial(folds.of, panel)
     structure = fit_structure(grid, seasons, horizon, fold_of, N_FOLDS, settings.rng(8))

@@ -34,6 +34,8 @@ class Design:
     # No history can show that its drift will outlast it. Over as many steps again, the drift is
     # expected to change by this share of itself.
     drift_change: float = 0.2
+    # Where no response to the covariates is learned, their effect is unsure by this share.
+    response_change: float = 0.35
     compounded_rise: float = 1.5  # In logs. Past a factor of 4.5, growth goes on in a line.
 
     @property

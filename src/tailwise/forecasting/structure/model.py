@@ -24,6 +24,7 @@ from tailwise.forecasting.structure.shared import (
     steps_in_year,
 )
 from tailwise.forecasting.structure.sweep import sweep
+from tailwise.preprocessing.frequency import DAY
 from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
@@ -134,6 +135,9 @@ def fit_structure(
     latest = panel.last_ticks.max() - panel.frequency.size * np.arange(-horizon, lookback)
     sizes = np.r_[shared[-1].at(latest).std(axis=1), covariates.std()]
     sizes[sizes < _LEAST_EFFECT * noise] = 0
+    # Within a day a covariate acts with a delay, as heat does on a building. A filter would read
+    # its response off the changes from step to step, and find too little.
+    sizes[2] *= not 0 < panel.frequency.length < DAY
     design = Design(shared, sizes, np.r_[season / own, year / yearly])
     orders = np.tile(np.r_[own, -yearly], 2)[design.is_state].astype(np.int64)
     n_responses = int((sizes > 0).sum())

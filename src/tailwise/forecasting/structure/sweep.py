@@ -99,6 +99,8 @@ def sweep(
             each[..., 0] += tempered(rises, design.compounded_rise) - rises
             shared = effects[t + leads, :, own[:, None]] * expected.T[own, None]
             each[..., 1:] += shared * size[t, own, None, None]
+            if not is_used[-1]:
+                variance += (design.response_change * each[..., -1]) ** 2
             parts[asked] = each.reshape(len(asked), *parts.shape[1:])
             variances[asked] = variance.reshape(len(asked), *shape[1:])
         if (t + 1) % scoring.stride == 0:
