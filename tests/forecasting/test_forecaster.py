@@ -225,3 +225,30 @@ def test_known_covariates_must_cover_every_step_once():
     ):
         with pytest.raises(DataError, match=message):
             model.predict(future=given)
+
+
+@pytest.mark.parametrize("turn", range(7))
+def test_a_name_that_looks_like_a_pattern_changes_no_answer(turn):
+    rng, n = np.random.default_rng(0), 24
+    ids, times = np.repeat(["a", "b"], n), np.tile(np.arange(n), 2)
+    plain = ["id", "time", "y", "per", "known", "label", "past"]
+    odd = np.roll(["*", "^a$", "^.*$", "^b$", "^c$", "^d$", "^e$"], turn).tolist()
+    y, per, known, past = rng.uniform(1, 2, (4, 2 * n))
+    values = [ids, times, y, per, known, np.repeat(["u", "v"], n), past]
+
+    def answers(names):
+        id_, time, target, per, known, label, _ = names
+        rows = pl.DataFrame(dict(zip(names, values, strict=True)))
+        history, future = rows[np.r_[0, np.flatnonzero(times < n - 2)]], rows.filter(times >= n - 2)
+        roles = {"id_col": id_, "time_col": time, "target_col": target, "per_col": per}
+        model = TailForecaster(
+            2, model="last_value", known_cols=[known], duplicates="sum", random_state=0, **roles
+        ).fit(history)
+        forecast = model.predict(history, future=future)
+        assert forecast.to_frame().columns[:2] == [id_, time]
+        groups = forecast.group([label, id_])
+        tables = [forecast.to_frame(), forecast.components(), groups.to_frame(), groups.history]
+        tables += [forecast.group(label).total().to_frame(), model.backtest(history).scores()]
+        return [table.rows() for table in tables]
+
+    assert answers(odd) == answers(plain)

@@ -9,6 +9,7 @@ import polars as pl
 from tailwise.arrays import Ints
 from tailwise.errors import DataError
 from tailwise.preprocessing.frames import to_series
+from tailwise.preprocessing.roles import padded
 from tailwise.values.names import find_column, listed, match_column
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def find_groups(forecast: "Forecast", by: Any) -> tuple[pl.DataFrame, pl.DataFra
 
 def series_column(forecast: "Forecast", name: str) -> pl.Series:
     """Return a column that has one value for each series."""
-    labels, panel = forecast.labels, forecast.panel
+    labels, panel, name = forecast.labels, forecast.panel, padded(name)
     if found := find_column(name, labels.columns):
         return labels[found]
     if panel is None:
@@ -87,7 +88,10 @@ def _keys(forecast: "Forecast", by: Any) -> pl.DataFrame:
     if isinstance(by, str) or (
         is_list
         and len(names)
-        and (len(names) != forecast.n_series or set(names) <= set(forecast.labels.columns))
+        and (
+            len(names) != forecast.n_series
+            or set(map(padded, names)) <= set(forecast.labels.columns)
+        )
     ):
         return pl.DataFrame({(c := series_column(forecast, name)).name: c for name in names})
     if np.ndim(by) != 1 or len(by) != forecast.n_series:

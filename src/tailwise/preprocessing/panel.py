@@ -11,7 +11,7 @@ from tailwise.arrays import Bools, Floats, Ints
 from tailwise.errors import DataError
 from tailwise.preprocessing.encoders import is_missing
 from tailwise.preprocessing.frequency import Frequency
-from tailwise.preprocessing.roles import Columns
+from tailwise.preprocessing.roles import Columns, unpadded
 from tailwise.storage import stored
 from tailwise.values.totals import find_totals
 
@@ -44,7 +44,7 @@ class Panel:
     @cached_property
     def ids(self) -> pl.Series:
         name = self.columns.id
-        return pl.Series([self.columns.target]) if name is None else self.last_rows[name]
+        return pl.Series([unpadded(self.columns.target)]) if name is None else self.last_rows[name]
 
     @cached_property
     def lengths(self) -> Ints:

@@ -1,5 +1,6 @@
 """The roles of a history's columns, and the checks on their cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from tailwise.values.kinds import as_floats, as_times, is_text
 from tailwise.values.names import find_column, match_column
 
 DEFAULT_ID = "unique_id"
+_PATTERN = re.compile(r"(\*|\^.*\$) *", re.DOTALL)
 _LARGEST = 1e100  # Sums of squares of anything much larger would overflow.
 
 
@@ -96,12 +98,25 @@ def as_frame(history: Any) -> pl.DataFrame:
             "A history must be a data frame with a time column and a target column, such as "
             "pl.DataFrame({'ds': range(len(values)), 'y': values})."
         )
-    return to_polars(history)
+    return pl.DataFrame([column.alias(padded(column.name)) for column in to_polars(history)])
+
+
+def padded(name: str) -> str:
+    """Return a column's name as it is kept inside: with one more space, if it is like a pattern.
+
+    Polars takes "*" and "^a$" for patterns, even in the methods of a series of that name.
+    """
+    return f"{name} " if _PATTERN.fullmatch(name) else name
+
+
+def unpadded(name: str) -> str:
+    """Undo ``padded``."""
+    return name.removesuffix(" ") if _PATTERN.fullmatch(name) else name
 
 
 def _match(name: str, names: Sequence[str], argument: str) -> str:
     try:
-        return match_column(str(name), names)
+        return match_column(padded(str(name)), names)
     except DataError as error:
         raise DataError(f"{error} Name the right one with {argument}=.") from None
 
@@ -115,7 +130,7 @@ def beside(own: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
     """Put our columns after the user's, none of which may be overwritten."""
     if clash := [name for name in added.columns if name in own.schema]:
         raise DataError(f"The results have a column {clash[0]!r} of their own. Rename yours.")
-    return pl.DataFrame([*own, *added])
+    return pl.DataFrame([*(column.alias(unpadded(column.name)) for column in own), *added])
 
 
 def read_keys(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
