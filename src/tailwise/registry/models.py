@@ -10,11 +10,13 @@ Job = Literal["table", "panel"]
 Role = Literal["default", "baseline", "recipe"]
 
 OWN_LOSS = "a loss of your own"
+#: ``fit_panel`` fits these itself, since the default blends the baselines.
+BUILT_IN = "built in"
 
 
 @dataclass(frozen=True)
 class ModelEntry:
-    """For each job that a model does, ``"module:function"`` of what fits it."""
+    """For each job that a model does, ``"module:function"`` of what fits it, or ``BUILT_IN``."""
 
     role: Role
     table: str | None = None
@@ -36,13 +38,13 @@ _AVERAGED = "an average of the experts' best points is not the best point for th
 _XGBOOST, _REGIMES = "recipes.boosted:learn_xgboost", "recipes.regimes:learn_regimes"
 
 MODELS = {
-    "default": ModelEntry("default", "engine.presets:fit_default", "forecasting.blend:fit_blend"),
+    "default": ModelEntry("default", "engine.presets:fit_default", BUILT_IN),
     "constant": ModelEntry("baseline", table="engine.constant:fit_constant"),
     "glm": ModelEntry("baseline", table="recipes.glm:fit_glm"),
-    "last_value": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
-    "past_mean": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
-    "seasonal_naive": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
-    "seasonal_growth": ModelEntry("baseline", panel="forecasting.baselines:Baseline"),
+    "last_value": ModelEntry("baseline", panel=BUILT_IN),
+    "past_mean": ModelEntry("baseline", panel=BUILT_IN),
+    "seasonal_naive": ModelEntry("baseline", panel=BUILT_IN),
+    "seasonal_growth": ModelEntry("baseline", panel=BUILT_IN),
     "mlp": ModelEntry("recipe", table="recipes.mlp:learn_mlp"),
     "lstm": ModelEntry("recipe", panel="forecasting.recipes.sequences:learn_lstm"),
     "transformer": ModelEntry("recipe", panel="forecasting.recipes.sequences:learn_transformer"),
