@@ -19,7 +19,7 @@ class Baseline:
     """A simple forecast, with the spread of its past errors in units of the window's own."""
 
     name: str
-    shape: Floats  # At LEVELS.
+    shape: Floats  # At its blend's levels.
 
     @classmethod
     def fit(cls, name: str, examples: Examples | None) -> "Baseline":

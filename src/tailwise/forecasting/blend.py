@@ -1,6 +1,6 @@
 """A forecast's members, through the pipeline."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import cast
 
@@ -16,7 +16,7 @@ from tailwise.engine.support import Support
 from tailwise.forecasting.baselines import Baseline
 from tailwise.forecasting.covariates import CovariateGrid
 from tailwise.forecasting.examples import Examples
-from tailwise.forecasting.members import LEVELS, MEDIAN, Member
+from tailwise.forecasting.members import LEVELS, Member, median_place
 from tailwise.forecasting.network import fit_network
 from tailwise.forecasting.structural import Structural
 from tailwise.forecasting.windows import WindowRows
@@ -42,6 +42,7 @@ class Blend(Model):
 
     members: list[Member]
     pipeline: Pipeline
+    levels: Floats = field(default_factory=LEVELS.copy)  # At which the members answer.
 
     @property
     def curves(self) -> list[TrainingCurve]:
@@ -57,14 +58,14 @@ class Blend(Model):
         used = self.pipeline.weights > 0
         pipeline = replace(self.pipeline, weights=self.pipeline.weights[used])
         return pipeline.predict(
-            _predictions(list(compress(self.members, used)), cast(WindowRows, rows))
+            _predictions(list(compress(self.members, used)), cast(WindowRows, rows), self.levels)
         )
 
     def without_last(self) -> "Blend":
         """Return the blend as it was before ``with_member``."""
         own = self.pipeline.weights[:-1]
         own = own / own.sum() if own.any() else np.eye(len(own))[0]
-        return Blend(self.members[:-1], replace(self.pipeline, weights=own))
+        return Blend(self.members[:-1], replace(self.pipeline, weights=own), self.levels)
 
     def point(self, rows: Rows) -> Floats | None:
         if not isinstance(only := self.members[0], Baseline):
@@ -109,7 +110,7 @@ class HeldOutSteps:
         return cls(replace(rows, grid=grid, origins=examples.origins), seen, observed)
 
     def predictions(self, members: list[Member]) -> Predictions:
-        return _predictions(members, self.rows)[self.seen]
+        return _predictions(members, self.rows, LEVELS)[self.seen]
 
     def losses(self, members: list[Member]) -> Floats:
         """Return each member's pinball loss by itself, in units of the series' sizes."""
@@ -202,18 +203,18 @@ def with_member(blend: Blend, added: Member, held_out: HeldOutSteps | None) -> B
     return Blend([*blend.members, added], replace(blend.pipeline, weights=weights))
 
 
-def _predictions(members: list[Member], rows: WindowRows) -> Predictions:
-    windows = rows.windows
+def _predictions(members: list[Member], rows: WindowRows, levels: Floats) -> Predictions:
+    windows, median = rows.windows, median_place(levels)
     quantiles = np.stack([member.quantiles(rows) for member in members])
     lowest, highest = windows.extremes.T
     if (flat := np.flatnonzero(lowest == highest)).size:
         # A series that has never moved keeps its value in the middle, and keeps its tails.
         value, own = lowest[flat, None, None], quantiles[:, flat]
         own = np.where(np.abs(own - value) < _ROUNDING * windows.unit[flat, None], value, own)
-        own = np.where(LEVELS < 0.5, np.minimum(own, value), np.maximum(own, value))
-        own[..., MEDIAN - 2 : MEDIAN + 3] = value
+        own = np.where(levels < 0.5, np.minimum(own, value), np.maximum(own, value))
+        own[..., median - 2 : median + 3] = value
         quantiles[:, flat] = own
-    stacked = QuantileMembers(LEVELS, quantiles.reshape(len(members), len(rows), -1))
+    stacked = QuantileMembers(levels, quantiles.reshape(len(members), len(rows), -1))
     return Predictions(
         stacked, np.log(windows.ahead).ravel(), lower=rows.lower, upper=rows.upper, step=rows.step
     )

@@ -11,7 +11,6 @@ from tailwise.storage import stored
 
 _MAX_LABELS = 12
 _N_PROBED_ROWS = 100_000
-_MAX_VALUE = 4.0
 
 
 @stored("panel/covariate-inputs")
@@ -26,6 +25,7 @@ class Encoder:
     slots: Ints
     centres: Floats32  # A number's median, or a flag's label.
     scales: Floats32  # 0 for a flag.
+    max_value: float = 4.0  # In deviations.
 
     @classmethod
     def fit(cls, frame: pl.DataFrame) -> "Encoder":
@@ -60,4 +60,4 @@ class Encoder:
         x = self.features.encode(frame)[:, self.slots] - self.centres
         is_flag = self.scales == 0
         numbers = np.arcsinh(np.nan_to_num(x) / np.where(is_flag, 1, self.scales))
-        return np.where(is_flag, x == 0, np.clip(numbers, -_MAX_VALUE, _MAX_VALUE))
+        return np.where(is_flag, x == 0, np.clip(numbers, -self.max_value, self.max_value))

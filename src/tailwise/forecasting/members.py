@@ -15,10 +15,16 @@ from tailwise.storage import stored
 LEVELS = np.r_[
     0.01, 0.05, np.arange(1, 8) / 10, 0.75, 0.8, 0.85, 0.9, 0.93, 0.95, 0.965, 0.975, 0.99, 0.997
 ]
-MEDIAN = int(np.searchsorted(LEVELS, 0.5))
 # Before any data: a logistic law whose mean absolute error is one standard unit.
 PRIOR = special.logit(LEVELS) / np.log(4)
 _PRIOR_ERRORS = 1.0  # A prior counts as this many errors beyond each level.
+
+
+def median_place(levels: Floats) -> int:
+    return int(np.searchsorted(levels, 0.5))
+
+
+MEDIAN = median_place(LEVELS)
 
 
 class Member(Protocol):
@@ -31,7 +37,7 @@ class Member(Protocol):
     def curves(self) -> list[TrainingCurve]: ...
 
     def quantiles(self, rows: WindowRows) -> Floats:
-        """Return quantiles at ``LEVELS`` in the target's units, (windows, steps, levels)."""
+        """Return quantiles in the target's units: (windows, steps, its blend's levels)."""
 
 
 @stored("panel/events")

@@ -1,6 +1,6 @@
 """The forecast network: the shared body, under a head that gives quantiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
@@ -15,7 +15,7 @@ from tailwise.engine.network import Body
 from tailwise.engine.support import Support
 from tailwise.engine.trainer import Schedule
 from tailwise.forecasting.examples import Examples, score_weights
-from tailwise.forecasting.members import LEVELS, MEDIAN, PRIOR, EventScale
+from tailwise.forecasting.members import LEVELS, PRIOR, EventScale, median_place
 from tailwise.forecasting.origins import N_FOLDS
 from tailwise.forecasting.structure.outlook import Outlook
 from tailwise.forecasting.windows import WindowRows
@@ -45,8 +45,6 @@ _NO_BOUND = 1e30
 
 _N_GAPS = len(LEVELS) - 1
 _LEVEL_WEIGHTS = np.where(LEVELS >= 0.9, 2.0, 1.0) / len(LEVELS)
-# Sums the gaps between each level and the median.
-_OUTWARD = np.tril(np.ones((len(LEVELS), _N_GAPS)), -1) - (np.arange(_N_GAPS) < MEDIAN)
 
 
 @stored("panel/network")
@@ -65,6 +63,7 @@ class QuantileNetwork:
     soft_gap: float = _SOFT_GAP
     reach: float = 8.0
     novelty: float = 4.0  # How far outside, in deviations, the move is halved.
+    levels: Floats = field(default_factory=LEVELS.copy)
     name = "network"
 
     @property
@@ -78,20 +77,29 @@ class QuantileNetwork:
         outside = (rows.x - rows.x.clip(self.inputs.low, self.inputs.high)) * self.inputs.gain
         familiar = 1 / (1 + np.einsum("ij,ij->i", outside, outside) / self.novelty**2)
         moves = torch.from_numpy(windows.moves.reshape(len(rows), -1)).T
-        gaps, outward = outputs.new_tensor(self.usual_gaps)[:, None], outputs.new_tensor(_OUTWARD)
+        gaps, outward = (
+            outputs.new_tensor(self.usual_gaps)[:, None],
+            outputs.new_tensor(_outward(self.levels)),
+        )
         standard = _quantiles(outputs, moves, gaps, outward, self.soft_gap).mean(0).T.numpy()
         outlook = cast(Outlook, windows.outlook)
         safe = (outlook.shifted * windows.standardised(outlook.components().sum(axis=2))).ravel()
-        standard += ((1 - familiar) * (safe - standard[:, MEDIAN]))[:, None]
+        standard += ((1 - familiar) * (safe - standard[:, median_place(self.levels)]))[:, None]
         standard = self.events.narrowed(windows, standard.reshape(*shape, -1))
         return windows.restored(standard, self.reach)
+
+
+def _outward(levels: Floats) -> Floats:
+    """Return the sign with which each gap counts in each level's distance from the median."""
+    n_gaps = len(levels) - 1
+    return np.tril(np.ones((len(levels), n_gaps)), -1) - (np.arange(n_gaps) < median_place(levels))
 
 
 def _quantiles(
     outputs: Tensor, moves: Tensor, usual_gaps: Tensor, outward: Tensor, soft_gap: float
 ) -> Tensor:
     """Read standard quantiles, (members, levels, rows), off outputs (members, outputs, rows)."""
-    shift, width, gaps, trust = outputs.split([1, 1, _N_GAPS, moves.shape[-2]], dim=1)
+    shift, width, gaps, trust = outputs.split([1, 1, len(usual_gaps), moves.shape[-2]], dim=1)
     logits = (width + gaps + np.log(np.expm1(1 / soft_gap))).clamp(min=-15)
     gaps = soft_gap * usual_gaps * nn.functional.softplus(logits)
     return shift + (trust * moves).sum(dim=1, keepdim=True) + outward @ gaps
@@ -108,7 +116,7 @@ class _QuantileHead:
             gains * np.repeat([_CENTRE_GAIN, 1, 1, _CENTRE_GAIN], counts),
             _SHARED_GAIN * gains,
         )
-        constants = usual_gaps[:, None], LEVELS[:, None], _LEVEL_WEIGHTS[:, None], _OUTWARD
+        constants = usual_gaps[:, None], LEVELS[:, None], _LEVEL_WEIGHTS[:, None], _outward(LEVELS)
         self._targets, self._moves, self._gaps, self._levels, self._weights, self._outward = (
             torch.as_tensor(part, dtype=torch.float32, device=device)
             for part in (targets, moves, *constants)

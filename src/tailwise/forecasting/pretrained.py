@@ -1,7 +1,7 @@
 """Chronos-2 as one more member of the blend."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -29,6 +29,7 @@ class Chronos:
     revision: str  # The hub's commit, or a digest of a folder's files.
     context: int = 1024
     group_size: int = 100  # The series and covariates that are forecast together.
+    levels: Floats = field(default_factory=LEVELS.copy)
 
     @classmethod
     def named(cls, name: str) -> "Chronos":
@@ -57,7 +58,7 @@ class Chronos:
             standard = torch.cat(parts).mT.float().numpy()
             found[own] = standard * np.reshape(units, (-1, 1, 1)) + np.reshape(centres, (-1, 1, 1))
         chosen = found[places[:, None], windows.ahead - 1].reshape(len(rows), -1)
-        quantiles = Distribution.from_quantiles(pipeline.quantiles, chosen).quantile(LEVELS)
+        quantiles = Distribution.from_quantiles(pipeline.quantiles, chosen).quantile(self.levels)
         return quantiles.reshape(*windows.ahead.shape, -1)
 
     def _input(self, grid: CovariateGrid, origin: int, horizon: int) -> tuple[dict, float, float]:

@@ -22,12 +22,9 @@ from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
 
 _MAX_LOOKBACK = 2048
-_N_LAGS = 96
 _BLOCK_CELLS = 200_000  # Keeps a block of windows within the processor's cache.
 _LEAST_SPREAD = 1e-12  # A few thousand times the precision of a float64.
 _MAX_FEATURE, _MAX_MOVE, _SHIFTED_MOVE = 6.0, 24.0, 1.5
-_FAR = 8.0  # Of the structural forecast's errors: a spike, and no difference of opinion.
-_LEAST_RATIO = 0.05  # Of a spread to the anchor's, so that a spread of zero has a logarithm.
 
 
 class WindowReader(Protocol):
@@ -64,6 +61,9 @@ class Reader:
     structure: Structure
     features: tuple[str, ...]
     sharpness: float = 3.0  # In the anchor, a forecast weighs as its error to this negative power.
+    n_lags: int = 96
+    far: float = 8.0  # Of the structural forecast's errors: a spike, and no difference of opinion.
+    least_ratio: float = 0.05  # Of a spread to the anchor's, so that zero has a logarithm.
 
     @classmethod
     def fit(
@@ -137,7 +137,7 @@ class Reader:
         centres, scales = {1: centre, 2: anchor}, {1: scale, 2: spread}  # For a window or a step.
         columns = [
             *(np.arcsinh((x - centres[x.ndim]) / scales[x.ndim]) for x in levels),
-            *(np.log(x / scales[x.ndim] + _LEAST_RATIO) for x in found["spread"]),
+            *(np.log(x / scales[x.ndim] + self.least_ratio) for x in found["spread"]),
             np.arcsinh((anchor - centre) / scale),
             np.log(spread / self.usual_spread) / 2,
             np.log(spread / scale),
@@ -147,8 +147,8 @@ class Reader:
             *found["plain"],
         ]
         steps = _stack([*np.arcsinh(moves), *(x for x in columns if x.ndim == 2)], ahead.shape)
-        seen = past.seen[-_N_LAGS:]
-        lags = np.arcsinh((past.z[-_N_LAGS:] - centre) / scale) * seen
+        seen = past.seen[-self.n_lags :]
+        lags = np.arcsinh((past.z[-self.n_lags :] - centre) / scale) * seen
         baselines[:, 0] -= anchor
         return Windows(
             past=_finite(np.stack([lags, seen])).T,
@@ -195,7 +195,7 @@ class Reader:
         is_brief = past.count < n_needed * self.seasons[0]
         blind = np.maximum(1 - chance, np.isfinite(outlook.ceilings.T)) * apart
         errors = np.hypot(
-            errors, np.maximum(blind, is_brief * (apart - _FAR * errors[0])), dtype=np.float32
+            errors, np.maximum(blind, is_brief * (apart - self.far * errors[0])), dtype=np.float32
         )
         is_known = ~np.isnan(points + errors)
         weights = np.where(is_known, np.fmin.reduce(errors) / errors, 0) ** self.sharpness

@@ -1,6 +1,6 @@
 """The structural model, as a member."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
@@ -14,9 +14,7 @@ from tailwise.forecasting.structure.outlook import Outlook
 from tailwise.forecasting.windows import MEAN_DEVIATION, WindowRows, Windows
 from tailwise.storage import stored
 
-_SCORES = special.ndtri(LEVELS)
 _PRIOR = special.stdtrit(6, LEVELS)
-_CELL_DROP = 0.2  # In steps: how far the last two levels at zero may leave an even spread.
 _BODY = 3.5  # In deviations.
 
 
@@ -27,6 +25,9 @@ class Structural:
 
     shape: Floats
     events: EventScale
+    levels: Floats = field(default_factory=LEVELS.copy)
+    cell_drop: float = 0.2  # In steps: how far the last two levels at zero may leave an even spread
+    small_size: float = 1.5  # In steps.
     name = "structure"
 
     @classmethod
@@ -56,30 +57,32 @@ class Structural:
         outlook = cast(Outlook, rows.windows.outlook)
         if (outlook.chances == 1).all():
             return self._sizes(rows.windows, self.shape)
-        chance = outlook.chances[..., None]
+        chance, scores = outlook.chances[..., None], special.ndtri(self.levels)
         step = cast(Floats, rows.step).reshape(chance.shape)
         # The level within the sizes, which is negative in the mass at zero.
-        within = 1 - (1 - LEVELS) / np.maximum(chance, np.finfo(float).eps)
+        within = 1 - (1 - self.levels) / np.maximum(chance, np.finfo(float).eps)
         sizes = self._sizes(
-            rows.windows, np.interp(special.ndtri(within.clip(0, 1)), _SCORES, self.shape)
+            rows.windows, np.interp(special.ndtri(within.clip(0, 1)), scores, self.shape)
         )
         # Members spread each count over its cell, and a size is one step or more.
         # Sizes of about one step have no spread of their own to fill that cell with.
-        is_small = outlook.sizes(np.zeros(1)) < 1.5 * step
-        spread = np.maximum(sizes * ~(is_small & (sizes < 1.5 * step)), step * (0.5 + within))
+        is_small = outlook.sizes(np.zeros(1)) < self.small_size * step
+        spread = np.maximum(
+            sizes * ~(is_small & (sizes < self.small_size * step)), step * (0.5 + within)
+        )
         sizes = np.where(chance < 1, spread, sizes)
         # The pipeline reads between levels on straight lines, and raises what is below zero to it.
         # So the line from the first size is drawn to leave zero's cell at the right level.
         first = (within > 0).argmax(axis=2)[..., None]
         size, edge = np.take_along_axis(sizes, first, axis=2), special.ndtri(1 - chance)
         with np.errstate(invalid="ignore", divide="ignore"):
-            line = step / 2 + (size - step / 2) * (_SCORES - edge) / (_SCORES[first] - edge)
+            line = step / 2 + (size - step / 2) * (scores - edge) / (scores[first] - edge)
         below = np.where(within[..., -1:] > 0, np.fmax(line, -size), 0)
         # Counts fall through zero's cell at about the slope of an even spread over it, once they
         # have left the line.
-        even = step * np.clip(0.5 + (_SCORES - edge) / 4, -0.5, 0.5)
-        drop = _CELL_DROP * step + np.maximum(size - step, 0)
-        counts = np.where(np.arange(len(LEVELS)) >= first - 2, below.clip(even - drop, even), even)
+        even = step * np.clip(0.5 + (scores - edge) / 4, -0.5, 0.5)
+        drop = self.cell_drop * step + np.maximum(size - step, 0)
+        counts = np.where(np.arange(len(scores)) >= first - 2, below.clip(even - drop, even), even)
         below = np.where(step > 0, counts, below)
         return np.where(within > 0, sizes, below)
 

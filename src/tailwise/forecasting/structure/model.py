@@ -54,6 +54,7 @@ class Structure:
     recurrences: Recurrences
     usual_size: Floats  # The mean and the variance of the log, for a series of zeros.
     lookback: int
+    compounded_error: float = 0.5  # A larger error of the logarithm no longer compounds.
 
     def forecast(
         self, known: KnownEffects, origins: Ints, ahead: Ints, folds: Ints | None = None
@@ -108,6 +109,7 @@ class Structure:
             self.occurrence.chances(segments.hits, steps, rows, ahead),
             ceilings[steps, rows],
             swept.has_shifted[steps, rows],
+            self.compounded_error,
         )
         return outlook.or_usual(swept.counts[steps, rows] == 0, self.usual_size)
 

@@ -8,10 +8,9 @@ from tailwise.arrays import Bools, Floats
 
 COMPONENTS = ("trend", "cycles", "calendar", "covariates")
 _MAX_LOG = 300.0  # Keeps the exponential, and its square, finite.
-_COMPOUNDED_ERROR = 0.5
 
 
-def tempered(rises: Floats, knee: float) -> Floats:
+def tempered(rises: Floats, knee: Floats | float) -> Floats:
     """Return the log of a factor that compounds up to ``exp(knee)``, and then follows its tangent.
 
     A normal law of the logarithm would otherwise turn one unsure slope into millions.
@@ -32,6 +31,7 @@ class Outlook:
     chances: Floats  # (n, S): of a value other than zero
     ceilings: Floats  # (n, 1)
     shifted: Floats  # (n, 1): the weight of the settings that have seen a level shift
+    knees: Floats  # (n, 1): the error of the logarithm up to which it compounds
 
     @classmethod
     def of_mixture(
@@ -44,6 +44,7 @@ class Outlook:
         chances: Floats,
         ceilings: Floats,
         has_shifted: Bools,
+        knee: float,
     ) -> "Outlook":
         """Match the moments of each link's settings. Arrays are (n, K, ...), in ``unit`` (n,)."""
         within = weights[:, None] * np.stack([~is_log, is_log])
@@ -56,7 +57,15 @@ class Outlook:
         deviations[:, 0] *= unit[:, None]
         mixed[:, 1, :, 0] += np.log(unit)[:, None]
         shifted = (weights * has_shifted).sum(axis=1, keepdims=True)
-        return cls(links, mixed, deviations, chances, ceilings[:, None], shifted)
+        return cls(
+            links,
+            mixed,
+            deviations,
+            chances,
+            ceilings[:, None],
+            shifted,
+            np.full(shifted.shape, knee),
+        )
 
     def or_usual(self, is_unknown: Bools, usual: Floats) -> "Outlook":
         """Give the origins that have had no size yet the panel's log mean and variance."""
@@ -70,14 +79,14 @@ class Outlook:
         centres, deviations = self.parts.sum(axis=3, keepdims=True), self.deviations[..., None]
         linear = centres[:, 0] + deviations[:, 0] * scores
         return self._mixed(
-            linear, centres[:, 1] + tempered(deviations[:, 1] * scores, _COMPOUNDED_ERROR)
+            linear, centres[:, 1] + tempered(deviations[:, 1] * scores, self.knees[..., None])
         )
 
     def scores(self, y: Floats) -> Floats:
         """Return about how many deviations each size, (n, S), lies from the centre."""
         logs = np.log(y, out=np.full(y.shape, np.nan), where=y > 0)
         errors = np.stack([y, logs], axis=1) - self.parts.sum(axis=3)
-        beyond = np.clip(errors[:, 1] - _COMPOUNDED_ERROR, 0, _MAX_LOG)
+        beyond = np.clip(errors[:, 1] - self.knees, 0, _MAX_LOG)
         errors[:, 1] += np.expm1(beyond) - beyond
         is_used = (self.links > 0) & (self.deviations > 0)
         shares = np.divide(
