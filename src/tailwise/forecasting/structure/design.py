@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from tailwise.arrays import Bools, Floats, Floats32, Ints
-from tailwise.forecasting.structure.segments import Segments
+from tailwise.forecasting.structure.segments import Stretches
 from tailwise.forecasting.structure.shared import SharedEffects, harmonics
 from tailwise.preprocessing.panel import Panel
 from tailwise.storage import stored
@@ -46,7 +46,7 @@ class Design:
     def harmonics(self, n_steps: int) -> Floats32:
         return harmonics(np.arange(n_steps), self.periods)[:, self.is_state].astype(np.float32)
 
-    def effects(self, known: KnownEffects, segments: Segments, n_steps: int) -> Floats:
+    def effects(self, known: KnownEffects, segments: Stretches, n_steps: int) -> Floats:
         """Return the cycles, the calendar and the covariates along segments: (steps, 3, n)."""
         panel, steps = segments.panel, np.arange(n_steps)[:, None]
         firsts = panel.ticks_of(segments.starts)

@@ -16,7 +16,7 @@ from tailwise.forecasting.structure.occurrence import Occurrence
 from tailwise.forecasting.structure.outlook import Outlook
 from tailwise.forecasting.structure.recurrences import Recurrences
 from tailwise.forecasting.structure.search import search
-from tailwise.forecasting.structure.segments import Segments, cut_segments, find_stretches
+from tailwise.forecasting.structure.segments import Stretches, cut_segments, find_stretches
 from tailwise.forecasting.structure.shared import (
     fit_shared,
     relative_values,
@@ -94,7 +94,7 @@ class Structure:
         )
         return np.isin(rows, order[:n_picked])
 
-    def _forecast(self, known: KnownEffects, segments: Segments, ahead: Ints) -> Outlook:
+    def _forecast(self, known: KnownEffects, segments: Stretches, ahead: Ints) -> Outlook:
         rows, steps, ceilings = segments.rows, segments.steps, self.ceilings.find(segments.values)
         swept = sweep(self.design, self.dynamics, self.scoring, known, segments, ceilings, ahead)
         self.recurrences.add(swept.parts, swept.events, segments, ahead)
@@ -173,7 +173,7 @@ def fit_structure(
 
 def _sample(
     panel: Panel, lookback: int, n_cells: int, fold: int, rng: np.random.Generator
-) -> Segments:
+) -> Stretches:
     """Return about ``n_cells`` in stretches that do not overlap, the latest ones first."""
     counts = np.maximum(panel.lengths // lookback, 1)
     series = np.repeat(np.arange(len(panel)), counts)
@@ -183,7 +183,7 @@ def _sample(
     order = np.argsort(ages + rng.random(len(ages)) + (panel.sizes[series] == 0))
     rows = order[: np.searchsorted((ends - starts + 1)[order].cumsum(), n_cells) + 1]
     none = np.zeros(0, np.int64)
-    return Segments(panel, starts[rows], ends[rows], np.full(len(rows), fold), none, none, none)
+    return Stretches(panel, starts[rows], ends[rows], np.full(len(rows), fold), none, none, none)
 
 
 def _noise(panel: Panel, z: Floats) -> float:

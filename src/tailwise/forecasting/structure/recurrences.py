@@ -11,7 +11,7 @@ import numpy as np
 
 from tailwise.arrays import Floats, Ints
 from tailwise.forecasting.structure.outlook import COMPONENTS
-from tailwise.forecasting.structure.segments import Segments
+from tailwise.forecasting.structure.segments import Stretches
 from tailwise.preprocessing.frequency import DAY, month_starts
 from tailwise.storage import stored
 
@@ -31,7 +31,7 @@ class Recurrences:
         needed = np.ceil(np.log(_PRIOR_ODDS) / np.log(np.clip(event_rate, _PRIOR_ODDS, 0.5)))
         return cls(tuple(s for s in seasons if s > 1), int(np.clip(needed, *_N_RUNNING)))
 
-    def add(self, parts: Floats, events: Floats, segments: Segments, ahead: Ints) -> None:
+    def add(self, parts: Floats, events: Floats, segments: Stretches, ahead: Ints) -> None:
         """Add to ``parts``, (m, K, S, 4), the mean of the ``events``, (T, n, K), that recur."""
         has_enough = (np.count_nonzero(events, axis=0) >= self.n_running).any(axis=1)
         if not len(asked := np.flatnonzero(has_enough[segments.rows])):
@@ -47,7 +47,7 @@ class Recurrences:
             is_free &= ~recurs
 
     def _earlier(
-        self, segments: Segments, rows: Ints, origins: Ints, ahead: Ints
+        self, segments: Stretches, rows: Ints, origins: Ints, ahead: Ints
     ) -> Iterator[tuple[str, Ints]]:
         """Give the latest steps at each target's place in each cycle: (n_running, m, S)."""
         rounds, targets = np.arange(self.n_running)[:, None, None], origins + ahead

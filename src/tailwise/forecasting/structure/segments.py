@@ -11,7 +11,7 @@ from tailwise.preprocessing.panel import Panel
 
 
 @dataclass(frozen=True)
-class Segments:
+class Stretches:
     """n stretches, side by side and T steps long. Origin i is step ``steps[i]`` of ``rows[i]``."""
 
     panel: Panel
@@ -73,7 +73,7 @@ def find_stretches(
 
 def cut_segments(
     panel: Panel, origins: Ints, folds: Ints, lookback: int, max_rows: int, max_cells: int
-) -> Iterator[Segments]:
+) -> Iterator[Stretches]:
     """Give the origins' stretches in blocks of up to ``max_rows`` and ``max_cells``."""
     starts, ends, own_folds, rows = find_stretches(panel, origins, folds, lookback)
     # Stretches of like length go together, so that little of a block is padding.
@@ -86,7 +86,7 @@ def cut_segments(
         own = order[done : done + max(min(max_rows, max_cells // length), 1)]
         asked = by_place[bounds[done] : bounds[done + len(own)]]
         steps = origins[asked] - starts[rows[asked]]
-        yield Segments(
+        yield Stretches(
             panel, starts[own], ends[own], own_folds[own], asked, places[asked] - done, steps
         )
         done += len(own)

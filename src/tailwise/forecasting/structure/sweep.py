@@ -16,7 +16,7 @@ from tailwise.forecasting.structure.kalman import (
     Observations,
 )
 from tailwise.forecasting.structure.outlook import COMPONENTS, tempered
-from tailwise.forecasting.structure.segments import Segments
+from tailwise.forecasting.structure.segments import Stretches
 from tailwise.parallel import torch_threads
 
 _IMPOSSIBLE = -100.0  # The log score of each step under a logarithm, once a value was negative.
@@ -42,7 +42,7 @@ def sweep(
     dynamics: Dynamics,
     scoring: Scoring,
     known: KnownEffects,
-    segments: Segments,
+    segments: Stretches,
     ceilings: Floats,
     ahead: Ints,
 ) -> Sweep:
