@@ -50,7 +50,7 @@ class Extrapolating(Model):
         """A feature's effect has its share of ``importances`` in the variance of the target.
 
         That is the prior variance of a new label's effect, as in a random-effects model. Past the
-        range, the effect may or may not go on at its usual slope.
+        range, the effect goes on at an unknown share of its usual slope, whose mean square is 1/3.
         """
         x, is_log = data.rows.x, is_never_negative(data.y)
         y = (data.y / (1 if data.rows.exposure is None else data.rows.exposure))[
@@ -62,7 +62,7 @@ class Extrapolating(Model):
         spreads = np.where(high > low, high.astype(float) - low, np.inf) / 4
         unknown = effects * _PRIOR_ROWS / (_PRIOR_ROWS + np.isnan(x).sum(axis=0))
         return cls(
-            model, is_log, trends, low, high, unknown, is_number * effects / spreads**2, variance
+            model, is_log, trends, low, high, unknown, is_number * effects / spreads**2 / 3, variance
         )
 
     @property
