@@ -36,7 +36,7 @@ def test_few_excesses_give_a_further_quantile_than_their_best_shape_would():
 @seeds
 @pytest.mark.parametrize(
     ("law", "shape", "tolerance"),
-    # Each tolerance is about two standard errors of the fit, or the error of the rarest rows' scales.
+    # A tolerance is about two standard errors of the fit, or the error of the rarest rows' scales.
     [(stats.pareto(2.5), 0.4, 0.4), (stats.norm(10), -0.1, 0.1), (stats.uniform(), -0.9, 0.1)],
 )
 def test_the_far_tail_is_that_of_the_law(law, shape, tolerance, seed):

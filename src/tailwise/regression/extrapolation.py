@@ -62,7 +62,14 @@ class Extrapolating(Model):
         spreads = np.where(high > low, high.astype(float) - low, np.inf) / 4
         unknown = effects * _PRIOR_ROWS / (_PRIOR_ROWS + np.isnan(x).sum(axis=0))
         return cls(
-            model, is_log, trends, low, high, unknown, is_number * effects / spreads**2 / 3, variance
+            model,
+            is_log,
+            trends,
+            low,
+            high,
+            unknown,
+            is_number * effects / spreads**2 / 3,
+            variance,
         )
 
     @property
