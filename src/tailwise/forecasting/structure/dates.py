@@ -88,4 +88,4 @@ def _slot_effects(errors: Floats, slots: Ints, noise: float) -> tuple[Floats, fl
 
 def _log_density(x: Floats | float, scale: Floats | float) -> Floats:
     """Student's t, but for a constant."""
-    return -(_DOF + 1) / 2 * np.log1p(np.square(x / scale) / _DOF) - np.log(scale)
+    return np.asarray(-(_DOF + 1) / 2 * np.log1p(np.square(x / scale) / _DOF) - np.log(scale))
