@@ -277,3 +277,13 @@ def test_such_words_in_real_tables_lose_no_row(shared_data, tmp_path, n_tries):
                 )
                 assert n_read(with_words(part, rng), tmp_path / "a.csv") == part.height, file
     assert n_tables >= 5
+
+
+def test_a_firm_called_total_is_data(saved):
+    text = "firm,sold,price\nShell,2024-01-01,5\nBP,2024-01-02,7\nTotal,2024-01-03,9\n"
+    assert read_table(saved(text))["firm"].to_list() == ["Shell", "BP", "Total"]
+
+
+def test_a_last_row_with_gaps_is_data(saved):
+    text = "id,rooms,price\nA1,2,10\nA2,3,20\nA3,1,30\nA4,,\n"
+    assert read_table(saved(text)).rows()[-1] == ("A4", None, None)

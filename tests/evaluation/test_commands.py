@@ -53,7 +53,10 @@ def fitted(tmp_path_factory):
 
 def test_fit_prints_results_apart_from_progress_and_counts_missing_targets(fitted):
     folder, out, err = fitted
-    assert "The model beats the constant baseline" in out
+    if metrics_in(folder)["n_faults"]:  # Only a fault may stand above the gain.
+        fault, out = out.split("\n", 1)
+        assert fault.startswith("Fault")
+    assert out.startswith("The model beats the constant baseline")
     assert "Left out" not in out
     assert "Left out 2 rows of 600 where 'price' is missing, starting with row 4." in err
     assert "Left out 2 rows" in (folder / "report.html").read_text(encoding="utf-8")
@@ -106,7 +109,7 @@ def test_flags_reach_the_model(tmp_path):
     model = load(tmp_path / "model.tailwise")
     assert (model.exposure_col, model.time_col, model.split_col) == ("area", "sold", "door_number")
     assert (model.model, model.categorical, model.random_state) == ("constant", ["rooms"], 7)
-    assert set(model.features_.used) == {"rooms", "district", "waterfront", "sold"}
+    assert sorted(model.features_.used) == ["district", "rooms", "sold", "waterfront"]
 
 
 @pytest.mark.parametrize(
